@@ -1,0 +1,173 @@
+"""What each of the six kinds of component must do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol, Self
+
+import pyarrow as pa
+
+from botsieve.arrays import Array
+from botsieve.blocks import Block
+
+Event = dict[str, Any]
+MAX_PROBLEMS = 5
+MAX_MEASUREMENTS = 6
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns that a source is asked for."""
+
+    required: tuple[str, ...]
+    """Refuse a log that lacks one of these."""
+    optional: tuple[str, ...] = ()
+    """Null where the log lacks them."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.required + self.optional))
+
+
+@dataclass
+class Parsed:
+    """What a source made of one block."""
+
+    batches: list[pa.RecordBatch] = field(default_factory=list)
+    skipped: int = 0
+    """Bad records."""
+    problems: list[tuple[int, str]] = field(default_factory=list)
+    """The first few bad records: the line within the block, from 0, and what is wrong."""
+    other: int = 0
+    """Good records that are not flows."""
+
+    def extend(self, more: "Parsed") -> None:
+        self.batches += more.batches
+        self.skipped += more.skipped
+        self.problems = sorted(self.problems + more.problems)[:MAX_PROBLEMS]
+        self.other += more.other
+
+
+class Stateful:
+    """State that carries over between batches: JSON values, arrays and batches, nested freely."""
+
+    def get_state(self) -> Any:
+        return None
+
+    def set_state(self, state: Any) -> None:
+        """Continue from what `get_state` gave."""
+
+
+class Source(Stateful, ABC):
+    """Parses one log format. An instance reads one sensor's files in turn."""
+
+    precedence = 0
+    """Where two logs hold the same traffic, the source with the higher number is used."""
+    empty_hint = ""
+    """What to tell a user whose log has records, but no flows."""
+
+    @abstractmethod
+    def recognise(self, head: bytes, name: str) -> str | None:
+        """Name the dialect, if a file that starts with `head` may hold flows of this format."""
+
+    def explain(self, head: bytes) -> str | None:
+        """Say what is wrong with a file that nearly is of this format."""
+        return None
+
+    @abstractmethod
+    def begin(self, head: bytes, wanted: Wanted) -> None:
+        """Start a file, or raise `SourceError`. Its blocks follow, from its first byte."""
+
+    @abstractmethod
+    def parse(self, block: Block) -> Parsed | Callable[[], Parsed]:
+        """Make batches of `wanted.names`. Called in log order.
+
+        To use every core, return a function that does the heavy part and touches no state.
+        """
+
+    def join(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """Combine parsed records into flows, holding back any that are still open. In order."""
+        return batch
+
+    def flush(self) -> pa.RecordBatch | None:
+        """Give up the flows that `join` holds, at the end of input."""
+        return None
+
+    def adapt(self, table: pa.Table, wanted: Wanted) -> pa.Table | None:
+        """Rename a table's columns to the flow columns, if it holds this format's records."""
+        return None
+
+
+class Feature(NamedTuple):
+    name: str
+    unit: str
+    meaning: str = ""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One kind of observation, for each row of a batch. Its peer is the row's destination."""
+
+    kind: str
+    strength: Array
+    """From 0, where the kind does not apply, to 1. A row's strongest kind is reported."""
+    sentence: str
+    """Follows "12 connections to 203.0.113.9:443/tcp"; a template over the measurements."""
+    measurements: Mapping[str, Array] = field(default_factory=dict)
+    """Up to `MAX_MEASUREMENTS` named columns."""
+
+
+class FeatureSet(Stateful, ABC):
+    """Turns flows into numbers. An instance sees one sensor's flows, in log order."""
+
+    needs: tuple[str, ...] = ()
+    """The flow columns that `transform` reads."""
+    features: tuple[Feature, ...] = ()
+    """The columns that `transform` returns."""
+
+    @abstractmethod
+    def transform(self, flows: pa.RecordBatch) -> Array:
+        """A `(rows, features)` float32 matrix, NaN where unknown. Fortran order is fastest."""
+
+    def evidence(self, X: Array, flows: pa.RecordBatch) -> Sequence[Evidence]:
+        """Describe the rows, for detectors that cannot say what they saw. Touches no state."""
+        return ()
+
+    def shed(self) -> Mapping[str, int]:
+        """How many entries each bounded table has dropped."""
+        return {}
+
+
+class Sampler(Protocol):
+    """Rebalances the training rows. Skipped when scoring."""
+
+    def fit_resample(self, X: Array, y: Array) -> tuple[Array, Array]: ...
+
+
+class Reducer(Protocol):
+    """Maps each row to a new one, whatever its neighbours are."""
+
+    def fit(self, X: Array, y: Array) -> Self: ...
+
+    def transform(self, X: Array) -> Array: ...
+
+
+class Detector(Protocol):
+    """Scores each row, whatever its neighbours are. Class 0 is benign.
+
+    Optional: `fit(X, y)`, which may also take `sample_weight` and `feature_names`, and without
+    which the detector runs untrained; `columns`, the names of the only features to be given;
+    `evidence(X, flows)`, which is called with the flagged rows and returns `Evidence`s.
+    """
+
+    def predict_proba(self, X: Array) -> Array: ...
+
+
+class Sink(Protocol):
+    """Delivers events. Its first option takes what follows `name:` in the sink's URL.
+
+    Optional: `close()`.
+    """
+
+    def write(self, events: Sequence[Event]) -> None:
+        """Return once the events are delivered, or raise."""

@@ -1,0 +1,99 @@
+"""The stateful front of the pipeline, which scoring, training and export share."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from botsieve import placement
+from botsieve.arrays import Array
+from botsieve.clock import Clock
+from botsieve.contracts import Evidence, FeatureSet, Stateful, Wanted
+from botsieve.errors import PluginError
+from botsieve.recipe import FeatureChoice
+from botsieve.registry import Entry, Registry
+from botsieve.schema import IDENTITY, PLACEMENT_COLUMNS
+
+
+@dataclass
+class Featured:
+    """A batch of placed flows, with each feature set's matrix."""
+
+    flows: pa.RecordBatch
+    matrices: dict[str, Array]
+
+    def matrix(self, choices: Iterable[FeatureChoice]) -> Array:
+        parts = [self.matrices[_key(choice)] for choice in choices]
+        return parts[0] if len(parts) == 1 else np.vstack([part.T for part in parts]).T
+
+
+def _key(choice: FeatureChoice) -> str:
+    return f"{choice.name} {json.dumps(choice.options, sort_keys=True, default=str)}"
+
+
+class Featurizer(Stateful):
+    """Places one sensor's flows, keeps its clock, and computes each feature set once."""
+
+    def __init__(
+        self, choices: Iterable[FeatureChoice], local_nets: Iterable[str], registry: Registry
+    ) -> None:
+        self._placer, self._clock = placement.Placer(local_nets), Clock()
+        self._sets: dict[str, tuple[Entry, FeatureSet]] = {}
+        for choice in choices:
+            if _key(choice) not in self._sets:
+                entry = registry.get("features", choice.name)
+                self._sets[_key(choice)] = entry, entry.create(choice.options)
+
+    def wanted(self, required: Iterable[str] = (), optional: Iterable[str] = ()) -> Wanted:
+        """What to ask of the sources, given what the caller needs besides."""
+        needs = [name for _, features in self._sets.values() for name in features.needs]
+        needs = [name for name in needs if name not in PLACEMENT_COLUMNS]
+        return Wanted(
+            tuple(dict.fromkeys((*IDENTITY, *needs, *required))),
+            ("flow_id", "duration", *placement.COLUMNS, *optional),
+        )
+
+    def names(self, choices: Iterable[FeatureChoice]) -> list[str]:
+        return [f.name for choice in choices for f in self._sets[_key(choice)][1].features]
+
+    def transform(self, flows: pa.RecordBatch) -> Featured:
+        added = self._placer.directions(flows), *self._clock.advance(flows)
+        flows = pa.RecordBatch.from_arrays(
+            [*flows.columns, *added], [*flows.schema.names, *PLACEMENT_COLUMNS]
+        )
+        matrices = {}
+        for key, (entry, features) in self._sets.items():
+            with entry.running():
+                matrices[key] = matrix = np.asarray(features.transform(flows), np.float32)
+            if matrix.shape != (expected := (flows.num_rows, len(features.features))):
+                raise PluginError(f"{entry} gave a {matrix.shape} matrix, not {expected}")
+        return Featured(flows, matrices)
+
+    def describe(self, featured: Featured, choices: Iterable[FeatureChoice]) -> list[Evidence]:
+        """What the chosen feature sets can say about each row. Safe on any thread."""
+        found: list[Evidence] = []
+        for key in map(_key, choices):
+            entry, features = self._sets[key]
+            with entry.running():
+                found += features.evidence(featured.matrices[key], featured.flows)
+        return found
+
+    def shed(self) -> dict[str, int]:
+        return {
+            f"{entry.declared.name} {table}": count
+            for entry, features in self._sets.values()
+            for table, count in features.shed().items()
+        }
+
+    def get_state(self) -> Any:
+        sets = {key: features.get_state() for key, (_, features) in self._sets.items()}
+        return {"clock": self._clock.get_state(), "features": sets}
+
+    def set_state(self, state: Any) -> None:
+        self._clock.set_state(state["clock"])
+        for key, (entry, features) in self._sets.items():
+            with entry.running():
+                features.set_state(state["features"][key])

@@ -1,0 +1,1 @@
+"""Adds up verdicts into one incident a host."""

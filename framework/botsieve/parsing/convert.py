@@ -1,0 +1,240 @@
+"""Converts spans of text to typed columns, and finds the records that are bad."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from botsieve.arrays import Array, coded_array, packed_text, text_array, to_arrow
+from botsieve.blocks import PADDING, Block
+from botsieve.contracts import MAX_PROBLEMS, Parsed
+from botsieve.jit import find_bytes, helper, kernel, load_word, store_word
+from botsieve.parsing.fields import Field, Type
+from botsieve.parsing.spans import MALFORMED, OTHER, RECORD, Spans
+from botsieve.parsing.values import (INVALID, MICRO, MILLISECONDS_FROM, parse_address, parse_count, parse_hex, parse_iso_time, parse_millionths, word_key)
+from botsieve.parsing.words import ANY_CASE, look_up, word_table
+from botsieve.schema import ADDRESS, DICTIONARIES, TIME
+
+_PLAN = np.dtype([(name, np.int64) for name in ("type", "value", "low", "high", "other", "need")])
+_ROWS_AT_ONCE = 256
+"""So that their text stays in the fastest cache while one field after another is read."""
+
+
+@helper
+def _time(data: Array, at: int, end: int, whole_is_milliseconds: bool) -> int:
+    value = parse_millionths(data, at, end)
+    if value == INVALID:
+        return parse_iso_time(data, at, end)
+    if abs(value) >= MILLISECONDS_FROM:
+        return value // 1000
+    if whole_is_milliseconds and not find_bytes(data, at, ord(".")) << (64 - min(end - at, 64)):
+        return value // 1000
+    return value
+
+
+@helper
+def _number(kind: int, data: Array, at: int, end: int, words: Array, group: int) -> int:
+    if kind == Type.WORD or kind == Type.FLAG:
+        value = look_up(words, group, data, at, end, ANY_CASE)
+        if value != INVALID:
+            return value
+    elif kind == Type.SECONDS:
+        return parse_millionths(data, at, end)
+    elif kind == Type.TIME or kind == Type.MILLISECOND_TIME:
+        return _time(data, at, end, kind == Type.MILLISECOND_TIME)
+    elif kind == Type.HEX:
+        return parse_hex(data, at, end)
+    elif kind == Type.LIST_LENGTH:
+        items = 0 if data[at] == ord("[") and end - at == 2 else 1
+        for position in range(at, end):
+            items += data[position] == ord(",")
+        return items
+    return parse_count(data, at, end)
+
+
+@helper
+def _is_unset(data: Array, at: int, end: int, unset: Array) -> bool:
+    length = len(unset) - PADDING - 1
+    if end - at != length or at >= end:
+        return at >= end
+    return word_key(data, at, end, 0) == word_key(unset, 0, length, 0)
+
+
+@kernel
+def _convert(
+    data: Array,
+    marks: Array,
+    step: int,
+    plan: Array,
+    words: Array,
+    unset: Array,
+    out: Array,
+    valid: Array,
+    nulls: Array,
+    faults: Array,
+) -> None:
+    """Fill `out` and `valid` for each field, and set each bad row's fault to 1 + the field."""
+    for first in range(0, len(faults), _ROWS_AT_ONCE):
+        last = np.uint64(min(first + _ROWS_AT_ONCE, len(faults)))
+        for index in range(len(plan) - 1, -1, -1):
+            field = plan[index]
+            kind, low, high = field["type"], field["low"], field["high"]
+            befores, ends = marks[field["value"] * step], marks[field["value"] * step + 1]
+            cells, flags = out[index], valid[index]
+            for row in range(np.uint64(first), last):
+                at, end = befores[row] + 1, np.int64(ends[row])
+                if at >= end:
+                    good = False
+                elif kind == Type.COUNT:
+                    cells[row] = value = parse_count(data, at, end)
+                    good = low <= value <= high
+                elif kind == Type.ADDRESS:
+                    good, cells[row + row], cells[row + row + np.uint64(1)] = parse_address(
+                        data, at, end
+                    )
+                elif kind == Type.TEXT:
+                    good = not _is_unset(data, at, end, unset)
+                else:
+                    cells[row] = value = _number(kind, data, at, end, words, index)
+                    good = low <= value <= high
+                if not good:
+                    absent = _is_unset(data, at, end, unset)
+                    if not absent and field["other"] != INVALID:
+                        cells[row], good = field["other"], True
+                    else:
+                        nulls[index] += 1
+                        if field["need"] or not absent:
+                            faults[row] = index + 1
+                flags[row] = good
+
+
+@kernel
+def _gather(
+    data: Array, befores: Array, ends: Array, valid: Array, text: Array, offsets: Array, odd: Array
+) -> int:
+    """Copy a text field out. List in `odd` the rows with a backslash or a byte beyond ASCII."""
+    size = count = offsets[0] = 0
+    for row in range(len(valid)):
+        at, end = befores[row] + 1, ends[row]
+        suspicious = 0
+        while valid[row] and at < end:
+            length = min(end - at, 8)
+            word = load_word(data, at)
+            store_word(text, size, word)
+            suspicious |= (word & ~0x7F7F7F7F7F7F7F7F) << (64 - 8 * length)
+            suspicious |= find_bytes(data, at, ord("\\")) << (64 - length)
+            at += length
+            size += length
+        offsets[row + 1] = size
+        odd[count] = row
+        count += suspicious != 0
+    return count
+
+
+def _text_column(spans: Spans, value: int, valid: Array, mask: Array | None) -> pa.Array:
+    befores, ends = spans.marks[value * spans.step : value * spans.step + 2]
+    size = int(np.maximum(ends[: spans.rows] - befores[: spans.rows], 0).sum())
+    text = np.empty(size + 8, np.uint8)
+    offsets, odd = np.empty((2, spans.rows + 1), np.int32)
+    count = _gather(spans.data, befores, ends, valid, text, offsets, odd)
+    column = packed_text(text, offsets, mask)
+    if not count:
+        return column
+    decoded = text_array([spans.unescape(spans.raw(value, row)) for row in odd[:count]])
+    picks = np.arange(spans.rows)
+    picks[odd[:count]] = spans.rows + np.arange(count)
+    return pa.concat_arrays([column, decoded]).take(to_arrow(picks))
+
+
+def typed_column(column: str, field: Field, cells: Array, valid: Array | None) -> pa.Array:
+    """The Arrow column for a field's converted values."""
+    if field.type is Type.ADDRESS:
+        return to_arrow(cells.reshape(-1, 2), ADDRESS, valid)
+    if field.type is Type.SECONDS:
+        return to_arrow(cells / MICRO, valid=valid)
+    if field.type is Type.FLAG:
+        return to_arrow(cells == 1, valid=valid)
+    if column in DICTIONARIES:
+        return coded_array(cells, DICTIONARIES[column], valid)
+    is_time = field.type in (Type.TIME, Type.MILLISECOND_TIME)
+    return to_arrow(cells, TIME if is_time else None, valid)
+
+
+class Records:
+    """Typed columns for the rows of some spans, bad rows included."""
+
+    def __init__(self, spans: Spans, columns: dict[str, pa.Array]) -> None:
+        self.spans, self.columns, self.rows = spans, columns, spans.rows
+        self.bad = np.zeros(spans.rows, np.bool_)
+        self._complaints: dict[int, str] = {}
+
+    def reject(self, rows: Array, complaint: str) -> None:
+        """Call bad the rows where `rows` is true."""
+        for row in np.flatnonzero(rows)[:MAX_PROBLEMS].tolist():
+            self._complaints.setdefault(row, complaint)
+        self.bad |= rows
+
+    def parsed(self, batch: pa.RecordBatch) -> Parsed:
+        """The good rows of `batch`, which was made from the columns, and the count of the rest."""
+        lines = self.spans.lines
+        result = Parsed()
+        if self.rows < len(lines):
+            malformed = np.flatnonzero(lines == MALFORMED)
+            problems = [(at, self.spans.complaint(at)) for at in malformed[:MAX_PROBLEMS].tolist()]
+            result = Parsed([], len(malformed), problems, int(np.count_nonzero(lines == OTHER)))
+        if self._complaints:
+            line_of = np.flatnonzero(lines == RECORD)
+            problems = [(int(line_of[row]), text) for row, text in self._complaints.items()]
+            result.extend(Parsed([], int(np.count_nonzero(self.bad)), problems))
+            batch = batch.filter(to_arrow(~self.bad))
+        if batch.num_rows:
+            result.batches.append(batch)
+        return result
+
+
+class Converter:
+    """Converts the same fields of block after block. Threads may share one."""
+
+    def __init__(self, fields: Mapping[str, tuple[int, Field]], unset: bytes = b"") -> None:
+        """`fields` gives each column's value number in the spans, and its type."""
+        self._fields = [(column, value, field) for column, (value, field) in fields.items()]
+        self._unset = Block.of(unset + b"\n").data
+        plan, words = [], {}
+        for index, (_, value, field) in enumerate(self._fields):
+            other = INVALID if field.other_words is None else field.other_words
+            plan.append((field.type, value, field.low, field.high, other, field.required))
+            words |= {(index, word): number for word, number in field.words.items()}
+        self._plan = np.array(plan, _PLAN)
+        self._words = word_table(words, ANY_CASE)
+
+    def convert(self, spans: Spans) -> Records:
+        rows, count = spans.rows, len(self._fields)
+        out = np.empty((count, 2 * rows + 8), np.int64)
+        valid = np.empty((count, rows), np.bool_)
+        nulls, faults = np.zeros(count, np.int64), np.zeros(rows, np.int32)
+        _convert(
+            spans.data, spans.marks, spans.step, self._plan, self._words, self._unset,
+            out, valid, nulls, faults,
+        )  # fmt: skip
+        records = Records(spans, {})
+        for index, (column, value, field) in enumerate(self._fields):
+            mask = valid[index] if nulls[index] else None
+            if field.type is Type.TEXT:
+                records.columns[column] = _text_column(spans, value, valid[index], mask)
+            else:
+                cells = out[index, : rows * (2 if field.type is Type.ADDRESS else 1)]
+                records.columns[column] = typed_column(column, field, cells, mask)
+        if faults.any():
+            bad = np.flatnonzero(faults)
+            for row in bad[:MAX_PROBLEMS].tolist():
+                _, value, field = self._fields[faults[row] - 1]
+                text = spans.raw(value, row).decode(errors="replace")
+                records.reject(np.arange(rows) == row, complaint(field, text))
+            records.bad[bad] = True
+        return records
+
+
+def complaint(field: Field, value: object) -> str:
+    if value is None or value == "":
+        return f"no {field.name!r}"
+    return f"{field.name!r} is {value!a:.50}, not {field.expected}"

@@ -1,0 +1,155 @@
+"""Reads a sensor's logs as one stream of flow batches."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from botsieve.arrays import to_arrow
+from botsieve.blocks import BLOCK_BYTES, MAX_LINE_BYTES, Block, LastLine, LongLine
+from botsieve.contracts import Parsed, Source, Wanted
+from botsieve.errors import SourceError
+from botsieve.reading.logfile import LogFile
+from botsieve.reading.overlap import Coverage
+from botsieve.reading.sources import Sources
+from botsieve.reading.survey import Log, survey
+from botsieve.summary import MAX_REPORTS_PER_FILE, Summary, counted
+from botsieve.workers import Workers
+
+log = logging.getLogger(__name__)
+Progress = Callable[[int, int, int], None]
+"""Called with the bytes read, the bytes in all (0 if unknown), and the flows read."""
+
+
+class Reader:
+    def __init__(
+        self,
+        files: Sequence[LogFile],
+        sources: Sources,
+        wanted: Wanted,
+        workers: Workers,
+        summary: Summary,
+        block_bytes: int = BLOCK_BYTES,
+    ) -> None:
+        self._sources, self._wanted, self._workers = sources, wanted, workers
+        self._summary, self._block_bytes = summary, block_bytes
+        self.logs = survey(files, sources, wanted, summary)
+
+    def batches(self, progress: Progress | None = None) -> Iterator[pa.RecordBatch]:
+        coverage = self._coverage()
+        done, total = 0, sum(found.file.size for found in self.logs)
+        current = None
+        for found, flows in self._flows(self.logs, self._summary):
+            if covers := coverage[found.series]:
+                repeated = np.any([cover.has(flows) for cover in covers], axis=0)
+                self._summary.duplicates += int(repeated.sum())
+                flows = flows.filter(to_arrow(~repeated))
+            self._summary.flows += flows.num_rows
+            if progress:
+                done += current.size if current and current is not found.file else 0
+                current = found.file
+                progress(done + current.position, total, self._summary.flows)
+            if flows.num_rows:
+                yield flows
+
+    def _coverage(self) -> dict[object, list[Coverage]]:
+        """For each series, what the better ones hold. That takes a first pass over those."""
+        series = sorted({found.series for found in self.logs})
+        coverage: dict[object, list[Coverage]] = {one: [] for one in series}
+        for rank, better in enumerate(series[:-1]):
+            covers: dict[bool, Coverage] = {}
+            for worse in series[rank + 1 :]:
+                same_program = worse[1] == better[1]
+                coverage[worse].append(covers.setdefault(same_program, Coverage(same_program)))
+            logs = [one for one in self.logs if one.series == better and not one.file.is_pipe]
+            for _, flows in self._flows(logs, None):
+                for cover in covers.values():
+                    cover.add(flows)
+        return coverage
+
+    def _flows(
+        self, logs: Sequence[Log], summary: Summary | None
+    ) -> Iterator[tuple[Log, pa.RecordBatch]]:
+        last = {found.series: found for found in logs}
+        sources = {series: self._sources.create(found.entry) for series, found in last.items()}
+        for found in logs:
+            source, account = sources[found.series], _Account(found.file, summary)
+            try:
+                with found.entry.running(), found.file.naming_errors():
+                    source.begin(found.file.head(), self._wanted)
+                    tasks = (
+                        _task(source, block, found.file)
+                        for block in found.file.blocks(self._block_bytes)
+                    )
+                    for lines, parsed in self._workers.run(tasks):
+                        account.add(lines, parsed)
+                        yield from ((found, f) for f in map(source.join, parsed.batches) if f)
+                    if found is last[found.series] and (rest := source.flush()):
+                        yield found, rest
+            except SourceError as error:
+                if found.file.chosen or summary is None:
+                    raise
+                summary.failures.append(str(error))
+            else:
+                account.close(source)
+
+
+def _task(
+    source: Source, block: Block | LongLine, file: LogFile
+) -> Callable[[], tuple[int, Parsed]]:
+    if isinstance(block, LongLine):
+        return partial(_bad_line, f"the line is longer than {MAX_LINE_BYTES >> 20} MiB")
+    if isinstance(block, LastLine) and file.fault:
+        return partial(_bad_line, "the line is cut off")
+    work = source.parse(block)
+    return lambda: (block.lines, work if isinstance(work, Parsed) else work())
+
+
+def _bad_line(problem: str) -> tuple[int, Parsed]:
+    return 1, Parsed(skipped=1, problems=[(0, problem)])
+
+
+class _Account:
+    """Counts one file's records into the summary, and reports what is wrong with them."""
+
+    def __init__(self, file: LogFile, summary: Summary | None) -> None:
+        self._file, self._summary = file, summary
+        self._lines = self._records = self._skipped = self._other = 0
+        self._problems: list[tuple[int, str]] = []
+
+    def add(self, lines: int, parsed: Parsed) -> None:
+        if (summary := self._summary) is None:
+            return
+        for at, problem in parsed.problems[: MAX_REPORTS_PER_FILE - len(self._problems)]:
+            self._problems.append((self._lines + at + 1, problem))
+            summary.report(f"{self._file.name}:{self._lines + at + 1}", problem)
+        self._lines += lines
+        self._records += sum(map(len, parsed.batches))
+        self._skipped += parsed.skipped
+        self._other += parsed.other
+        summary.skipped += parsed.skipped
+
+    def close(self, source: Source) -> None:
+        if (summary := self._summary) is None:
+            return
+        name = self._file.name
+        if not self._records and self._other and not self._file.chosen:
+            summary.left_alone.append(name)
+            return
+        summary.files += 1
+        summary.other += self._other
+        if self._file.fault:
+            summary.cut.append(name)
+            log.warning("%s: %s; its whole records were read", name, self._file.fault)
+        if not self._records and self._skipped > self._other:
+            line, problem = self._problems[0] if self._problems else (1, "it is bad")
+            summary.failures.append(f"{name}: no record is usable (line {line}: {problem})")
+        elif not self._records and self._other:
+            records = counted(self._other, "record")
+            summary.failures.append(f"{name}: no flow among its {records}; {source.empty_hint}")
+        elif not self._records and self._file.fault:
+            summary.failures.append(f"{name}: {self._file.fault} before its first record")
+        elif self._skipped > len(self._problems):
+            log.warning("%s: skipped %s in all", name, counted(self._skipped, "bad record"))

@@ -1,0 +1,53 @@
+"""Chooses the source plugin for an input."""
+
+import logging
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from botsieve.contracts import Source
+from botsieve.errors import PluginError
+from botsieve.registry import Entry, Registry
+
+log = logging.getLogger(__name__)
+
+
+class Sources:
+    """Every installed source, with the user's options."""
+
+    def __init__(self, registry: Registry, options: Mapping[str, Mapping[str, Any]]) -> None:
+        for name in options:
+            registry.get("source", name)
+        self._options = options
+        self._absent: list[str] = []
+        self.available: list[tuple[Entry, Source]] = []
+        for entry in registry.entries("source"):
+            try:
+                self.available.append((entry, self.create(entry)))
+            except PluginError as error:
+                self._absent.append(str(error))
+                if not entry.missing_extra:
+                    log.warning("%s", error)
+        self.available.sort(key=lambda pair: -pair[1].precedence)
+
+    def create(self, entry: Entry) -> Source:
+        source: Source = entry.create(self._options.get(entry.declared.name))
+        return source
+
+    def recognise(self, head: bytes, name: str) -> tuple[Entry, Source, str] | None:
+        for entry, source in self.available:
+            with entry.running():
+                if dialect := source.recognise(head, name):
+                    return entry, source, dialect
+        return None
+
+    def explain(self, head: bytes) -> str:
+        """Why no source takes a file."""
+        for entry, source in self.available:
+            with entry.running():
+                if reason := source.explain(head):
+                    return reason
+        if re.match(rb"(#.*\n)*\s*(\[|\{\s*\n)", head):
+            return "unknown format: JSON must hold one record a line, as `jq -c` writes it"
+        names = ", ".join(entry.declared.name for entry, _ in self.available)
+        return "; ".join([f"unknown format (the sources are {names})", *self._absent])

@@ -1,0 +1,110 @@
+"""Looks at the start of each of a sensor's files: its format, its place in time, its copies."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from botsieve.arrays import numbers
+from botsieve.blocks import Block
+from botsieve.contracts import Parsed, Wanted
+from botsieve.errors import SourceError
+from botsieve.reading.logfile import HEAD_BYTES, LogFile
+from botsieve.reading.overlap import record_keys
+from botsieve.reading.sources import Sources
+from botsieve.registry import Entry
+from botsieve.summary import Summary
+
+log = logging.getLogger(__name__)
+_FLOW_LOG_NAME = re.compile(r"(json_streaming_)?(conn|eve)([.\d]|__|-\d)", re.IGNORECASE)
+_TIME_WITNESSES = 9
+
+
+@dataclass
+class Log:
+    """A file that a source has taken."""
+
+    file: LogFile
+    entry: Entry
+    precedence: int
+    dialect: str
+    time: float = float("inf")
+    first_flow: int | None = None
+    columns: frozenset[str] = frozenset()
+    """Those that its first flows have values for."""
+    copy: int = 0
+    """How many better files start with the same flow."""
+
+    @property
+    def series(self) -> tuple[int, str, int, str]:
+        """Files of one series continue each other. Other series may repeat them; lowest wins."""
+        return -self.precedence, self.entry.declared.name, self.copy, self.dialect
+
+
+def survey(files: Iterable[LogFile], sources: Sources, wanted: Wanted, summary: Summary) -> list[Log]:
+    """The flow logs among `files`, oldest first."""
+    logs = []
+    for file in files:
+        try:
+            with file.naming_errors():
+                found = _inspect(file, sources, wanted, summary)
+        except SourceError as error:
+            if file.chosen:
+                raise
+            summary.failures.append(str(error))  # The folder's other logs are still worth reading.
+        else:
+            logs += [found] if found else []
+    seen: Counter[object] = Counter()
+    for found in sorted(logs, key=lambda found: (-len(found.columns), -found.file.size)):
+        if found.first_flow is not None:
+            key = found.entry.declared.name, found.dialect, found.first_flow
+            found.copy, seen[key] = seen[key], seen[key] + 1
+    return sorted(logs, key=lambda found: found.time)
+
+
+def _inspect(file: LogFile, sources: Sources, wanted: Wanted, summary: Summary) -> Log | None:
+    name = Path(file.name).name
+    expected = file.chosen or bool(_FLOW_LOG_NAME.match(name))
+    try:
+        head = file.head()
+    except PermissionError:
+        if expected:
+            raise
+        log.warning("%s: left alone: no permission to read it", file.name)
+        head = b""
+    if not head.strip() and not file.fault and not file.size > HEAD_BYTES and expected:
+        summary.files += 1
+        return None
+    if not (recognised := sources.recognise(head, name)):
+        if expected:
+            raise SourceError(file.fault or sources.explain(head))
+        summary.left_alone.append(file.name)
+        return None
+    entry, source, dialect = recognised
+    found = Log(file, entry, source.precedence, dialect)
+    with entry.running():
+        flows = _first_flows(found, sources, head, wanted)
+    if flows:
+        ends = numbers(flows["start"]) / 1e6 + numbers(flows["duration"], 0)
+        found.time = float(np.sort(ends := ends[:_TIME_WITNESSES])[(len(ends) - 1) // 2])
+        found.first_flow = int(record_keys(flows.slice(0, 1))[0])
+        names = flows.schema.names
+        found.columns = frozenset(name for name in names if flows[name].null_count < len(flows))
+    return found
+
+
+def _first_flows(found: Log, sources: Sources, head: bytes, wanted: Wanted) -> pa.RecordBatch | None:
+    source = sources.create(found.entry)
+    source.begin(head, wanted)
+    for block in [Block.of(head)] if found.file.is_pipe else found.file.blocks(HEAD_BYTES):
+        if isinstance(block, Block):
+            work = source.parse(block)
+            for batch in (work if isinstance(work, Parsed) else work()).batches:
+                if flows := source.join(batch):
+                    return flows
+    return source.flush()

@@ -1,0 +1,87 @@
+"""The settings file, which the command line and the Python API add to."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from botsieve.addresses import parse_network
+from botsieve.errors import SettingsError
+from botsieve.incidents.rules import Rules
+from botsieve.options import build, read_toml
+
+DEFAULT_SENSOR = "default"
+MAX_THREADS = 256
+Emit = Literal["incidents", "flagged", "all"]
+
+
+def _check_networks(networks: list[str]) -> None:
+    try:
+        for network in networks:
+            parse_network(network)
+    except SettingsError as error:
+        raise ValueError(f"local_nets: {error}") from None
+
+
+@dataclass(frozen=True)
+class Sensor:
+    paths: list[str] = field(default_factory=list)
+    local_nets: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        _check_networks(self.local_nets)
+
+
+@dataclass(frozen=True)
+class Settings:
+    local_nets: list[str] = field(default_factory=list)
+    models: list[str] = field(default_factory=lambda: ["bundled"])
+    sinks: list[str] = field(default_factory=list)
+    emit: Emit = "incidents"
+    threads: int | None = None
+    sensors: dict[str, Sensor] = field(default_factory=dict)
+    sources: dict[str, dict[str, Any]] = field(default_factory=dict)
+    incidents: Rules = field(default_factory=Rules)
+
+    def __post_init__(self) -> None:
+        _check_networks(self.local_nets)
+        if not self.models:
+            raise ValueError("models must name at least one model")
+        if self.threads is not None and not 1 <= self.threads <= MAX_THREADS:
+            raise ValueError(f"threads must be from 1 to {MAX_THREADS}")
+
+    def networks(self, sensor: str) -> list[str]:
+        return self.local_nets + self.sensors.get(sensor, Sensor()).local_nets
+
+
+def load_settings(path: str | os.PathLike[str] | None = None, **given: Any) -> Settings:
+    """The file's settings, if any. `given` adds networks and sinks, and replaces the others."""
+    settings = Settings() if path is None else _read(Path(path))
+    given = {name: value for name, value in given.items() if value is not None and value != []}
+    checked = build(Settings, given, "settings")
+    changes = {name: getattr(checked, name) for name in given}
+    for name in {"local_nets", "sinks"} & changes.keys():
+        changes[name] = [*dict.fromkeys(getattr(settings, name) + changes[name])]
+    return replace(settings, **changes)
+
+
+def _read(path: Path) -> Settings:
+    """Paths in the file are relative to it."""
+    settings = build(Settings, read_toml(path), str(path))
+
+    def beside(text: str) -> str:
+        return text if text == "-" or text.startswith("~") else str(path.parent / text)
+
+    sensors = {
+        name: replace(sensor, paths=list(map(beside, sensor.paths)))
+        for name, sensor in settings.sensors.items()
+    }
+    models = [
+        beside(model) if Path(model).stem != model or Path(beside(model)).is_file() else model
+        for model in settings.models
+    ]
+    sinks = [
+        f"file:{beside(sink[5:])}" if sink.startswith("file:") and sink[5:6] not in "/" else sink
+        for sink in settings.sinks
+    ]
+    return replace(settings, sensors=sensors, models=models, sinks=sinks)

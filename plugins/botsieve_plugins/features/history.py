@@ -1,0 +1,149 @@
+"""The bounded tables behind the behaviour features: hosts, their channels, and peers.
+
+A pair is one host with one peer, on any port. Pairs and peers live only while a channel refers to
+them, so the bounds on channels hold for them too.
+"""
+
+from typing import Any
+
+from botsieve.arrays import Array
+from botsieve.jit import helper
+from botsieve.tables import Handle, Table, evict, find, insert, is_full, next_candidate
+
+GAPS = 8
+_ESTABLISHED_FOR_MS = 86_400_000
+_CANDIDATES = 8
+
+HOST = [
+    ("seen", "i8"),  # the sensor's clock, in ms, as all times here are
+    ("decayed", "i8"),  # when the three counts below last faded
+    ("calls", "f4"),
+    ("failures", "f4"),
+    ("new_peers", "f4"),
+    ("channels", "i4"),
+    ("newest", "i4"),  # its channels form a ring, in which the oldest follows the newest
+    ("peers", "i4"),
+]
+CHANNEL = [
+    ("first", "i8"),
+    ("last", "i8"),  # the start of the latest burst
+    ("period_start", "i8"),
+    ("flows", "i8"),
+    ("failures", "i8"),
+    ("next", "i4"),
+    ("pair", "i4"),
+    ("peer", "i4"),
+    ("periods", "i4"),
+    ("size", "f4"),
+    ("size_change", "f4"),
+    ("sizes", "i4"),
+    ("gap_count", "i4"),
+    ("gaps", "f4", (GAPS,)),  # in ms, newest first
+]
+USES = [("uses", "i8")]
+Tables = tuple[Handle, Handle, Handle, Handle]
+
+
+class History:
+    def __init__(self, max_hosts: int, max_channels: int) -> None:
+        self.tables = {
+            "hosts": Table(HOST, max_hosts),
+            "channels": Table(CHANNEL, max_channels),
+            "pairs": Table(USES, max_channels),
+            "peers": Table(USES, max_channels),
+        }
+
+    def reserve(self, rows: int) -> tuple[Handle, ...]:
+        return tuple(table.reserve(rows) for table in self.tables.values())
+
+    def get_state(self) -> Any:
+        return {name: table.get_state() for name, table in self.tables.items()}
+
+    def set_state(self, state: Any) -> None:
+        for name, table in self.tables.items():
+            table.set_state(state[name])
+
+
+@helper
+def service_key(host: int, port: int, proto: int) -> int:
+    """The third word of a channel's key; the peer's address is the first two."""
+    return host << 32 | (port & 0xFFFF) << 8 | proto
+
+
+@helper
+def _drop_channel(tables: Tables, owner: int, now: int) -> None:
+    """Forget a host's oldest channel, sparing a few that are in repeated use."""
+    hosts, channels, pairs, peers = tables
+    host, rows = hosts[0][owner], channels[0]
+    before = host["newest"]
+    for _ in range(_CANDIDATES):
+        oldest = rows[rows[before]["next"]]
+        if not oldest["gap_count"] or now - oldest["last"] > _ESTABLISHED_FOR_MS:
+            break
+        before = rows[before]["next"]
+    slot = rows[before]["next"]
+    channel = rows[slot]
+    rows[before]["next"] = channel["next"]
+    host["channels"] -= 1
+    host["newest"] = before if host["channels"] else 0
+    pairs[0][channel["pair"]]["uses"] -= 1
+    if not pairs[0][channel["pair"]]["uses"]:
+        evict(pairs, channel["pair"])
+        host["peers"] -= 1
+        peers[0][channel["peer"]]["uses"] -= 1
+        if not peers[0][channel["peer"]]["uses"]:
+            evict(peers, channel["peer"])
+    evict(channels, slot)
+
+
+@helper
+def host_slot(tables: Tables, address: Array, now: int) -> int:
+    """Find or add a host. A full table forgets the longest silent of a few."""
+    hosts = tables[0]
+    slot = find(hosts, address[0], address[1], 0)
+    if slot:
+        return slot
+    if is_full(hosts):
+        victim = next_candidate(hosts)
+        for _ in range(_CANDIDATES - 1):
+            other = next_candidate(hosts)
+            if hosts[0][other]["seen"] < hosts[0][victim]["seen"]:
+                victim = other
+        while hosts[0][victim]["channels"]:
+            _drop_channel(tables, victim, now)
+        evict(hosts, victim)
+    return insert(hosts, address[0], address[1], 0)
+
+
+@helper
+def add_channel(tables: Tables, owner: int, peer: Array, key: int, quota: int, now: int) -> int:
+    """Add a channel. Room comes from the host itself, or from one that holds more than it does."""
+    hosts, channels, pairs, peers = tables
+    host = hosts[0][owner]
+    if host["channels"] >= quota or is_full(channels):
+        victim = owner
+        if host["channels"] < quota:
+            other = channels[0][next_candidate(channels)]["k2"] >> 32
+            if hosts[0][other]["channels"] > host["channels"]:
+                victim = other
+        _drop_channel(tables, victim, now)
+    slot = insert(channels, peer[0], peer[1], key)
+    channel = channels[0][slot]
+    channel["next"] = slot
+    if host["newest"]:
+        newest = channels[0][host["newest"]]
+        channel["next"], newest["next"] = newest["next"], slot
+    host["newest"] = slot
+    host["channels"] += 1
+
+    known = find(peers, peer[0], peer[1], 0)
+    channel["peer"] = known if known else insert(peers, peer[0], peer[1], 0)
+    pair = find(pairs, peer[0], peer[1], owner)
+    if not pair:
+        pair = insert(pairs, peer[0], peer[1], owner)
+        peers[0][channel["peer"]]["uses"] += 1
+        host["peers"] += 1
+        host["new_peers"] += 1
+    channel["pair"] = pair
+    pairs[0][pair]["uses"] += 1
+    return slot
