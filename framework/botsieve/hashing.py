@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from botsieve.arrays import Array, address_words, numbers, present, text_bytes
+from botsieve.arrays import Array, address_words, numbers, packed_text, present, text_bytes
 from botsieve.jit import kernel, mix
 from botsieve.schema import ADDRESS
 
@@ -51,3 +51,8 @@ def row_hashes(batch: pa.RecordBatch, names: Iterable[str], seed: int = 1) -> Ar
         else:
             combine(hashes, numbers(column))
     return hashes
+
+
+def hex_texts(hashes: Array) -> pa.Array:
+    offsets = np.arange(0, 16 * len(hashes) + 1, 16, dtype=np.int32)
+    return packed_text(hashes.astype(">i8").tobytes().hex().encode(), offsets)

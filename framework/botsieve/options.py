@@ -22,6 +22,11 @@ def parameters(cls: type) -> dict[str, inspect.Parameter]:
     }
 
 
+def describe_options(cls: type) -> list[str]:
+    """Each option as `name: type = default`."""
+    return [str(parameter) for parameter in parameters(cls).values()]
+
+
 def checked_options(cls: type, options: Mapping[str, Any], where: str) -> dict[str, Any]:
     """`options` converted to the types that the constructor of `cls` declares."""
     known = parameters(cls)

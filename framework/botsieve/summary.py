@@ -43,6 +43,14 @@ class Summary:
         if self._reports <= MAX_REPORTS:
             log.warning("%s: skipped: %s", where, problem)
 
+    def warn_of_unjudged(self) -> None:
+        if self.suggested_nets and self.not_judged < self.flows:
+            log.warning(
+                "%s had no local end and went unjudged; if these networks are yours, add %s",
+                counted(self.not_judged, "flow"),
+                " ".join(f"--local-net {network}" for network in self.suggested_nets),
+            )
+
     def raise_failures(self) -> None:
         if self.failures:
             more = len(self.failures) - MAX_REPORTS_PER_FILE

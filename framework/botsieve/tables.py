@@ -23,10 +23,13 @@ _SLOT = 0xFFFFFFFF
 _VACANT = -1
 
 
+def record_type(fields: Sequence[tuple[Any, ...]]) -> np.dtype[np.void]:
+    return np.dtype([("k0", "i8"), ("k1", "i8"), ("k2", "i8"), *fields], align=True)
+
+
 class Table:
     def __init__(self, fields: Sequence[tuple[Any, ...]], limit: int) -> None:
-        dtype = np.dtype([("k0", "i8"), ("k1", "i8"), ("k2", "i8"), *fields], align=True)
-        self.rows: Array = np.zeros(1, dtype)
+        self.rows: Array = np.zeros(1, record_type(fields))
         self._index: Array = np.zeros(2, np.int64)
         self._counters = np.zeros(7, np.int64)
         self._counters[_LIMIT] = limit

@@ -1,0 +1,3 @@
+from botsieve.cli import main
+
+main()

@@ -1,0 +1,114 @@
+"""The Python API.
+
+`data` is a path, folder or glob, a list of those, an Arrow table or a pandas DataFrame. A table
+has the flow columns or Zeek's. `score` and `read_flows` also take `{sensor: data}`.
+"""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from botsieve.errors import SettingsError
+from botsieve.files import replacing
+from botsieve.flowtable import FlowTable
+from botsieve.inputs import Inputs, is_table
+from botsieve.recipe import load_recipe
+from botsieve.registry import Registry
+from botsieve.scoring import Result, score_sensors
+from botsieve.settings import DEFAULT_SENSOR, Emit, load_settings
+
+PathLike = str | os.PathLike[str]
+
+
+def _texts(values: Any) -> list[str]:
+    values = [values] if isinstance(values, str | os.PathLike) else values or ()
+    return [os.fspath(value) if isinstance(value, os.PathLike) else str(value) for value in values]
+
+
+def _data(data: Any) -> Any:
+    if is_table(data):
+        return data
+    paths = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]
+    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise SettingsError(f"expected paths, an Arrow table or a DataFrame, not {data!r:.60}")
+    return _texts(paths)
+
+
+def _sensors(data: Any) -> dict[str, Any]:
+    sensors = data if isinstance(data, Mapping) and data else {DEFAULT_SENSOR: data}
+    return {str(name): _data(one) for name, one in sensors.items()}
+
+
+def score(
+    data: Any,
+    *,
+    models: PathLike | Iterable[PathLike] = (),
+    local_nets: str | Iterable[str] = (),
+    sinks: str | Iterable[str] = (),
+    emit: Emit | None = None,
+    threads: int | None = None,
+    config: PathLike | None = None,
+    verdicts: bool = False,
+    registry: Registry | None = None,
+) -> Result:
+    """Find infected hosts. With `verdicts`, the result also holds every flow's score."""
+    settings = load_settings(
+        config,
+        models=_texts(models),
+        local_nets=_texts(local_nets),
+        sinks=_texts(sinks),
+        emit=emit,
+        threads=threads,
+    )
+    with Inputs(settings, registry) as inputs:
+        result = score_sensors(_sensors(data), inputs, keep_verdicts=verdicts)
+    result.summary.raise_failures()
+    result.summary.warn_of_unjudged()
+    return result
+
+
+def read_flows(
+    data: Any,
+    *,
+    features: str | Iterable[str] = (),
+    local_nets: str | Iterable[str] = (),
+    threads: int | None = None,
+    config: PathLike | None = None,
+    registry: Registry | None = None,
+) -> pa.Table:
+    """The flows as one table, with the columns of any feature sets named."""
+    settings = load_settings(config, local_nets=_texts(local_nets), threads=threads)
+    with Inputs(settings, registry) as inputs:
+        flows = FlowTable(_sensors(data), _texts(features), inputs)
+        table = pa.Table.from_batches(list(flows.batches()), flows.schema)
+    inputs.summary.raise_failures()
+    return table
+
+
+def train(
+    data: Any,
+    *,
+    recipe: PathLike,
+    output: PathLike,
+    label: str | None = None,
+    benign: str | Iterable[str] = (),
+    captures: PathLike | None = None,
+    hosts: PathLike | None = None,
+    local_nets: str | Iterable[str] = (),
+    threads: int | None = None,
+    config: PathLike | None = None,
+    registry: Registry | None = None,
+) -> dict[str, Any]:
+    """Fit a recipe and write the model to `output`. Give the model's account of its training."""
+    from botsieve.learning import training
+
+    settings = load_settings(config, local_nets=_texts(local_nets), threads=threads)
+    lists = Path(captures) if captures else None, Path(hosts) if hosts else None
+    with Inputs(settings, registry) as inputs, replacing(Path(output)) as file:
+        chosen = load_recipe(os.fspath(recipe), inputs.registry)
+        fitted = training.train(_data(data), chosen, inputs, label, _texts(benign), lists)
+        file.write(fitted.file)
+    return fitted.model.training

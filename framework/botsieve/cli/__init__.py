@@ -1,0 +1,37 @@
+"""The command line. Commands import the library only when they run, so that help is quick."""
+
+from typing import Any
+
+import click
+
+from botsieve.cli.flows import flows
+from botsieve.cli.plugins import plugins
+from botsieve.cli.process import tune_process
+from botsieve.cli.score import score
+from botsieve.cli.terminal import diagnostics, printable
+from botsieve.cli.train import train
+from botsieve.errors import BotsieveError
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with diagnostics():
+                return super().invoke(ctx)
+        except BotsieveError as error:
+            raise click.ClickException(printable(str(error))) from None
+
+
+@click.group(
+    cls=_Group,
+    commands=[score, flows, train, plugins],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="botsieve", prog_name="botsieve")
+def cli() -> None:
+    """Find botnet-infected hosts in Zeek and Suricata logs."""
+
+
+def main() -> None:
+    tune_process()
+    cli(prog_name="botsieve")

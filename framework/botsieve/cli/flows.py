@@ -1,0 +1,38 @@
+"""`botsieve flows`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from botsieve.cli.common import FILE, job, reading_options, sensor_option, sensor_paths, table_name
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="PATH...")
+@click.option("--output", "-o", type=FILE, required=True, callback=table_name,
+              help="A .csv or .parquet file.")
+@click.option("--features", multiple=True, metavar="NAME",
+              help="Add the columns of a feature set. Repeatable.")  # fmt: skip
+@sensor_option
+@reading_options
+def flows(
+    paths: Sequence[str],
+    named: Sequence[tuple[str, str]],
+    output: Path,
+    features: Sequence[str],
+    config: Path | None,
+    **given: Any,
+) -> None:
+    """Write the logs' flows as one table."""
+    from botsieve.export import table_file
+    from botsieve.flowtable import FlowTable
+
+    with job(config, **given) as inputs:
+        table = FlowTable(sensor_paths(paths, named, inputs.settings), features, inputs)
+        with table_file(output, table.schema) as writer:
+            for prepared in table.batches(writer.prepare):
+                writer.write(prepared)
+    click.echo(f"{inputs.summary.reading()}.", err=True)
+    inputs.summary.raise_failures()

@@ -1,0 +1,66 @@
+"""`botsieve score`."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from botsieve.cli.common import FILE, job, reading_options, sensor_option, sensor_paths, table_name
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@sensor_option
+@reading_options
+@click.option("--model", "models", multiple=True, metavar="FILE",
+              help="A model file, a recipe that needs no training, or bundled (the default). "
+                   "Several run side by side.")
+@click.option("--format", "style", type=click.Choice(["table", "jsonl"], case_sensitive=False),
+              default="table", show_default=True, help="How to print the incidents.")
+@click.option("--verdicts", type=FILE, callback=table_name,
+              help="Write every flow's score to a .csv or .parquet file.")
+@click.option("--sink", "sinks", multiple=True, metavar="URL",
+              help="Send events here, as in file:events.jsonl. Repeatable.")
+@click.option("--emit", type=click.Choice(["incidents", "flagged", "all"], case_sensitive=False),
+              help="Also give sinks and jsonl the flagged flows' verdicts, or all flows'.")  # fmt: skip
+def score(
+    paths: Sequence[str],
+    named: Sequence[tuple[str, str]],
+    config: Path | None,
+    models: Sequence[str],
+    sinks: Sequence[str],
+    style: str,
+    verdicts: Path | None,
+    **given: Any,
+) -> None:
+    """List the hosts that look infected, worst first.
+
+    Each PATH is a Zeek conn log or Suricata eve.json, plain or compressed, a folder or glob of
+    them, or - for standard input.
+    """
+    from botsieve.cli.hosts import host_table
+    from botsieve.scoring import score_sensors
+
+    with job(config, models=list(models), sinks=list(sinks), **given) as inputs:
+        sensors = sensor_paths(paths, named, inputs.settings)
+        if given["emit"] not in (None, "incidents") and style == "table" and not inputs.settings.sinks:
+            raise click.UsageError("--emit needs a --sink, or --format jsonl, to emit to")
+        on_verdicts = _print_events if style == "jsonl" and not inputs.settings.sinks else None
+        result = score_sensors(sensors, inputs, verdicts, on_verdicts=on_verdicts)
+    summary = result.summary
+    summary.warn_of_unjudged()
+    if style == "jsonl":
+        _print_events(result.incidents)
+    elif summary.not_judged < summary.flows or not summary.failures:
+        click.echo(host_table(result, len(sensors) > 1))
+    click.echo(summary, err=True)
+    summary.raise_failures()
+
+
+def _print_events(events: Sequence[dict[str, Any]]) -> None:
+    from botsieve.jsonl import event_lines
+
+    sys.stdout.buffer.write(event_lines(events))
+    sys.stdout.buffer.flush()

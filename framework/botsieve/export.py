@@ -1,0 +1,112 @@
+"""Writes flows and verdicts as CSV or Parquet."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from botsieve.addresses import address_texts
+from botsieve.arrays import packed_text, present, text_array, text_bytes, to_arrow
+from botsieve.errors import SettingsError
+from botsieve.files import replacing
+from botsieve.schema import ADDRESS
+from botsieve.times import iso_times
+
+_FORMULA_STARTS = np.isin(np.arange(256), list(b"=+-@\t\r\n"))
+_ROW_GROUP_ROWS = 1 << 17
+
+
+def plain_batch(sensor: str, flows: pa.RecordBatch) -> pa.RecordBatch:
+    """Flows as users see them: with their sensor, and with addresses and codes as text."""
+    columns = {"sensor": text_array([sensor]).take(to_arrow(np.zeros(flows.num_rows, np.int8)))}
+    for name, column in zip(flows.schema.names, flows.columns, strict=True):
+        if column.type == ADDRESS:
+            column = address_texts(column)
+        elif pa.types.is_dictionary(column.type):
+            column = column.dictionary_decode()
+        columns[name] = column
+    return pa.RecordBatch.from_pydict(columns)
+
+
+def _inert(text: pa.Array) -> pa.Array:
+    """Put an apostrophe before any value that a spreadsheet would run as a formula."""
+    data, offsets = text_bytes(text)
+    if offsets[0] == offsets[-1]:
+        return text
+    risky = (offsets[1:] > offsets[:-1]) & _FORMULA_STARTS[data.take(offsets[:-1], mode="clip")]
+    if not risky.any():
+        return text
+    shifted = (offsets + np.concatenate([[0], np.cumsum(risky)])).astype(np.int32)
+    return packed_text(np.insert(data, offsets[:-1][risky], ord("'")), shifted, present(text))
+
+
+def _csv_lines(batch: pa.RecordBatch, header: bool = False) -> pa.Buffer:
+    import pyarrow.csv
+
+    columns = [
+        iso_times(column) if pa.types.is_timestamp(column.type)
+        else _inert(column) if pa.types.is_string(column.type)
+        else column
+        for column in batch.columns
+    ]  # fmt: skip
+    lines = pa.BufferOutputStream()
+    options = pyarrow.csv.WriteOptions(include_header=header, batch_size=4096)
+    pyarrow.csv.write_csv(pa.RecordBatch.from_arrays(columns, batch.schema.names), lines, options)
+    return lines.getvalue()
+
+
+class TableWriter:
+    """`prepare` may run on any thread; `write` takes its results in order."""
+
+    def __init__(self, file: IO[bytes], schema: pa.Schema, parquet: bool) -> None:
+        self._file = file
+        self._parquet = None
+        self._waiting: list[pa.RecordBatch] = []
+        if parquet:
+            from pyarrow.parquet import ParquetWriter
+
+            repeating = [f.name for f in schema if f.type == pa.string() and f.name != "flow_id"]
+            self._parquet = ParquetWriter(
+                file, schema, use_dictionary=repeating, write_statistics=["start"]
+            )
+        else:
+            empty = [pa.nulls(0, field.type) for field in schema]
+            file.write(_csv_lines(pa.RecordBatch.from_arrays(empty, schema=schema), header=True))
+
+    def prepare(self, batch: pa.RecordBatch) -> pa.RecordBatch | pa.Buffer:
+        return batch if self._parquet else _csv_lines(batch)
+
+    def write(self, prepared: pa.RecordBatch | pa.Buffer) -> None:
+        if not self._parquet:
+            self._file.write(prepared)
+            return
+        self._waiting.append(prepared)
+        if sum(map(len, self._waiting)) >= _ROW_GROUP_ROWS:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._parquet and self._waiting:
+            waiting, self._waiting = self._waiting, []
+            self._parquet.write_table(pa.Table.from_batches(waiting))
+
+    def close(self) -> None:
+        if self._parquet:
+            try:
+                self._flush()
+            finally:
+                self._parquet.close()
+
+
+@contextmanager
+def table_file(path: Path, schema: pa.Schema) -> Iterator[TableWriter]:
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise SettingsError(f"{path}: the name must end in .csv or .parquet")
+    with replacing(path) as file:
+        writer = TableWriter(file, schema, path.suffix.lower() == ".parquet")
+        try:
+            yield writer
+        finally:
+            writer.close()
