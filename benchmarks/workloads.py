@@ -41,7 +41,9 @@ def captures() -> Iterator[tuple[list[Record], list[float]]]:
         with gzip.open(path, "rt") as file:
             rows = [line[:-1].split("\t")[: len(FIELDS)] for line in file if line[0] != "#"]
         host = Counter(row[2] for row in rows).most_common(1)[0][0]
-        records = [["%(start)s", *("%(host)s" if v == host else v for v in row[1:])] for row in rows]
+        records = [
+            ["%(start)s", *("%(host)s" if v == host else v for v in row[1:])] for row in rows
+        ]
         yield records, [float(row[0]) for row in rows]
 
 
@@ -81,7 +83,13 @@ def eve_line(record: Record) -> str:
     if r["proto"] == "tcp":
         sent, received = TCP_FLAGS.get(r["conn_state"], ("1b", "1b"))
         flags = {"tcp_flags": "1b", "tcp_flags_ts": sent, "tcp_flags_tc": received}
-        event["tcp"] = flags | {"syn": True, "fin": True, "psh": True, "ack": True, "state": "closed"}
+        event["tcp"] = flags | {
+            "syn": True,
+            "fin": True,
+            "psh": True,
+            "ack": True,
+            "state": "closed",
+        }
     return json.dumps(event, separators=(",", ":")) + "\n"
 
 
@@ -128,8 +136,8 @@ def scan() -> Iterator[str]:
     for first in range(0, 10_000_000, 100_000):
         yield "".join(
             f"{now + n / 5000:.6f}\tC{n:017x}\t10.9.9.9\t{1024 + n % 60000}\t"
-            f"{20 + n % 70}.{n // 70 % 256}.{n // 17920 % 256}.{1 + n // 4587520}\t445\ttcp\t-\t-\t-\t"
-            "-\tS0\tT\tF\t0\tS\t1\t52\t0\t0\t-\n"
+            f"{20 + n % 70}.{n // 70 % 256}.{n // 17920 % 256}.{1 + n // 4587520}\t"
+            "445\ttcp\t-\t-\t-\t-\tS0\tT\tF\t0\tS\t1\t52\t0\t0\t-\n"
             for n in range(first, first + 100_000)
         )
 

@@ -122,7 +122,9 @@ def read_archive(file: IO[bytes], kind: str, version: int) -> dict[str, Any]:
                     f"it has format version {found}, which is newer than this botsieve reads "
                     f"({version}); upgrade botsieve"
                 )
-            count = sum(name.startswith("arrays/") and name != "arrays/" for name in archive.NameToInfo)
+            count = sum(
+                name.startswith("arrays/") and name != "arrays/" for name in archive.NameToInfo
+            )
             blobs = [_member(archive, f"arrays/{n}", MAX_BYTES) for n in range(count)]
         document: dict[str, Any] = _decode(manifest, blobs)
     except UnreadableError:

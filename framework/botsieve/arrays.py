@@ -45,7 +45,11 @@ def numbers(array: pa.Array, null: float = -1) -> Array:
         dtype = f"{kind}{array.type.byte_width}"
         values = _view(array.buffers()[1], dtype, array.offset, len(array))
     if array.null_count:
-        values = np.where(present(array), values, np.array(null).astype(values.dtype))
+        # Arithmetic on the bits, since np.where stumbles over each null.
+        bits = values.view(f"i{values.itemsize}")
+        filler = np.array(null).astype(values.dtype).view(bits.dtype)
+        bits = (bits ^ filler) * present(array) ^ filler if null else bits * present(array)
+        values = bits.view(values.dtype)
     values.flags.writeable = False
     return values
 

@@ -22,7 +22,9 @@ class FlowTable:
         self._runs = []
         labels: set[str] = set()
         for sensor, data in sensors.items():
-            featurizer = Featurizer(self._choices, inputs.settings.networks(sensor), inputs.registry)
+            featurizer = Featurizer(
+                self._choices, inputs.settings.networks(sensor), inputs.registry
+            )
             wanted = featurizer.wanted(optional=(*FLOW_COLUMNS, *LABELS))
             batches, columns = inputs.open_sensor(data, wanted)
             labels |= columns

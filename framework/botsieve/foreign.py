@@ -47,7 +47,9 @@ class ForeignFlows:
             for networks, _ in flows:
                 seen.update(networks)
             widest, most = seen.most_common(1)[0]
-            fitting = [n for n, count in seen.items() if count >= 0.98 * most and n.overlaps(widest)]
+            fitting = [
+                n for n, count in seen.items() if count >= 0.98 * most and n.overlaps(widest)
+            ]
             found.append(max(fitting, key=lambda network: network.prefixlen))
             flows = [flow for flow in flows if found[-1] not in flow[0]]
         return list(map(str, found))

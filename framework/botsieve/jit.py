@@ -14,6 +14,7 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -21,6 +22,16 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _SHARED_SOURCES = {__file__, str(Path(__file__).with_name("schema.py"))}
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """numba sets up its whole compiler before it loads cached code, which takes a third of a
+    small run. Code that never allocates does not need it.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with suppress(OSError):
+            return self._load_overload(sig, target_context)
 
 
 def _sources(function: Any) -> set[str]:
@@ -45,7 +56,7 @@ def kernel(function: F) -> F:
     function.__qualname__ += f"_{stamp:08x}"
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder is writable: compile in each process.
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(F, compiled)
 
 
@@ -107,14 +118,15 @@ def _swap_bytes(builder: Any, word: Any) -> Any:
     return builder.bswap(word)
 
 
-def _mix(builder: Any, first: Any, second: Any) -> Any:
+def _stir(builder: Any, word: Any) -> Any:
     wide = ir.IntType(128)
-    word = first
-    for salt, factor in ((_I64(0), 0x5851F42D4C957F2D), (second, 0x2545F4914F6CDD1D)):
-        product = builder.mul(builder.zext(builder.xor(word, salt), wide), wide(factor))
-        high = builder.trunc(builder.lshr(product, wide(64)), _I64)
-        word = builder.xor(builder.trunc(product, _I64), high)
-    return word
+    product = builder.mul(builder.zext(word, wide), wide(0x5851F42D4C957F2D))
+    high = builder.trunc(builder.lshr(product, wide(64)), _I64)
+    return builder.xor(builder.trunc(product, _I64), high)
+
+
+def _mix(builder: Any, first: Any, second: Any) -> Any:
+    return _stir(builder, builder.xor(_stir(builder, first), second))
 
 
 def _prefetch(builder: Any, data: Any, offset: Any) -> Any:
@@ -136,6 +148,8 @@ lowest_bit = _operation(_lowest_bit)
 drop_lowest_bit = _operation(_drop_lowest_bit)
 count_bits = _operation(_count_bits)
 swap_bytes = _operation(_swap_bytes)
+stir = _operation(_stir)
+"""`stir(a)`: a 64-bit hash of an integer."""
 mix = _operation(_mix)
 """`mix(a, b)`: a 64-bit hash of two integers, the same on every machine."""
 prefetch = _operation(_prefetch)

@@ -85,7 +85,9 @@ class Model:
             raise SettingsError(f"{detector.entry} picks features by name, which a reducer loses")
         for name in columns:
             if name not in self.feature_names:
-                raise SettingsError(f"{detector.entry}: {unknown('feature', name, self.feature_names)}")
+                raise SettingsError(
+                    f"{detector.entry}: {unknown('feature', name, self.feature_names)}"
+                )
         return X.T[[self.feature_names.index(name) for name in columns]].T, list(columns)
 
     def reduce(self, X: Array) -> Array:

@@ -83,10 +83,14 @@ def load_model(choice: str | Path, registry: Registry) -> Model:
     elif name in registry.names("recipe") or path.suffix.lower() == ".toml":
         model = new_model(load_recipe(choice, registry), registry)
         if model.needs_training:
-            raise ModelError(f"recipe {choice} needs training first: botsieve train --recipe {choice}")
+            raise ModelError(
+                f"recipe {choice} needs training first: botsieve train --recipe {choice}"
+            )
         return model
     elif name and name == path.stem and not path.exists():
-        raise SettingsError(unknown("model", name, registry.names("model") + registry.names("recipe")))
+        raise SettingsError(
+            unknown("model", name, registry.names("model") + registry.names("recipe"))
+        )
     try:
         with path.open("rb") as file:
             return read_model(file, str(path), registry)

@@ -5,6 +5,7 @@ import inspect
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
+from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from botsieve.errors import SettingsError, unknown
@@ -58,7 +59,9 @@ def build(cls: type[T], options: Any, where: str) -> T:
 
 def _checked(hint: Any, value: Any, where: str) -> Any:
     origin, inner = get_origin(hint), get_args(hint)
-    if hint is Any or type(value) is hint:
+    if hint is Any or type(value) is hint or (hint is float and type(value) is int):
+        return value
+    if origin is UnionType and type(value) in inner:
         return value
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
         return build(hint, value, where)

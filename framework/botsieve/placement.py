@@ -24,7 +24,7 @@ NOT_HOSTS = ("0.0.0.0/32", "224.0.0.0/4", "255.255.255.255/32", "::/128", "ff00:
 COLUMNS = ("src_port", "src_packets", "dst_packets", "src_bytes", "state", "src_local", "dst_local")
 """Used where a log has them."""
 
-_OUTSIDE, _LOCAL, _NO_HOST = range(3)
+_OUTSIDE, _LOCAL, _NO_HOST, _MIXED = range(4)
 _SIGN = -(1 << 63)
 _ICMP_REQUESTS = np.isin(np.arange(256), (8, 13, 15, 17, 128))
 _BARE_PACKET_BYTES = 80
@@ -32,19 +32,28 @@ _BARE_PACKET_BYTES = 80
 
 
 @helper
-def _side(ranges: Array, words: Array, row: int, marked_local: bool) -> int:
+def _search(ranges: Array, words: Array, row: int) -> int:
     high, low = swap_bytes(words[row, 0]) ^ _SIGN, swap_bytes(words[row, 1]) ^ _SIGN
     at, step = np.uint64(0), np.uint64(len(ranges) >> 1)
     while step:
         probe = ranges[at + step]
         at += step * np.uint64((probe[0] < high) | (probe[0] == high) & (probe[1] <= low))
         step >>= np.uint64(1)
-    return max(ranges[at, 2], _LOCAL if marked_local else _OUTSIDE)  # type: ignore[no-any-return]
+    return ranges[at, 2]  # type: ignore[no-any-return]
+
+
+@helper
+def _side(ranges: Array, blocks: Array, words: Array, row: int, marked_local: bool) -> int:
+    side: int = blocks[np.uint16(words[row, 1] >> 32)]
+    if (side == _MIXED) | (words[row, 0] != 0) | (words[row, 1] & 0xFFFFFFFF != 0xFFFF0000):
+        side = _search(ranges, words, row)
+    return max(side, _LOCAL * marked_local)
 
 
 @kernel
 def _place(
     ranges: Array,
+    blocks: Array,
     src: Array,
     dst: Array,
     proto: Array,
@@ -58,13 +67,13 @@ def _place(
     directions: Array,
 ) -> None:
     for row in range(np.uint64(len(directions))):
-        origin = _side(ranges, src, row, src_local[row])
-        target = _side(ranges, dst, row, dst_local[row])
+        origin = _side(ranges, blocks, src, row, src_local[row])
+        target = _side(ranges, blocks, dst, row, dst_local[row])
         # A scanned host's SYN-ACKs and resets, where the probe itself went unseen.
         no_payload = src_bytes[row] <= _BARE_PACKET_BYTES * src_packets[row]
         bare_tcp = (proto[row] == TCP) & (state[row] != State.S0.value) & no_payload
         icmp_answer = (proto[row] == ICMP) & (src_port[row] >= 0)
-        icmp_answer &= not _ICMP_REQUESTS[src_port[row] & 255]
+        icmp_answer &= not _ICMP_REQUESTS[np.uint8(src_port[row])]
         silent = dst_packets[row] == 0
         to_subnet = (target == _LOCAL) & (proto[row] == UDP) & (dst[row, 1] >> 56 == -1)
         direction = Direction.INTERNAL.value if target == _LOCAL else Direction.OUTBOUND.value
@@ -86,11 +95,17 @@ class Placer:
                 changes.setdefault(first, [0, 0, 0])[side] += 1
                 changes.setdefault(stop, [0, 0, 0])[side] -= 1
         ranges, local, no_host = [], 0, 0
+        blocks = np.zeros(1 << 16, np.uint8)  # Each IPv4 /16, which mostly spares the search.
         for first in sorted(changes.keys() - {1 << 128}):
             local += changes[first][_LOCAL]
             no_host += changes[first][_NO_HOST]
             side = _NO_HOST if no_host else _LOCAL if local else _OUTSIDE
             ranges.append(((first >> 64) + _SIGN, first % (1 << 64) + _SIGN, side))
+            block, inside = divmod(max(first - (0xFFFF << 32), 0), 1 << 16)
+            if block < len(blocks):
+                blocks[block:] = side
+                blocks[block] = _MIXED if inside else side
+        self._blocks = blocks.reshape(256, 256).T.ravel()  # Indexed by a little-endian pair.
         ranges += ranges[-1:] * ((1 << (len(ranges) - 1).bit_length()) - len(ranges))
         self._ranges = np.array(ranges, np.int64)
 
@@ -98,6 +113,7 @@ class Placer:
         directions = np.empty(flows.num_rows, np.uint8)
         _place(
             self._ranges,
+            self._blocks,
             address_words(flows["src_ip"]),
             address_words(flows["dst_ip"]),
             numbers(flows["proto"]),

@@ -67,7 +67,9 @@ def score_sensors(
             return (batch := judged.batch()), writer and writer.prepare(batch)
 
         while runs:  # Popped, so that each sensor's history is freed when it is done.
-            for scored in _score(*runs.pop(0), inputs, prepare if writer or keep_verdicts else None):
+            for scored in _score(
+                *runs.pop(0), inputs, prepare if writer or keep_verdicts else None
+            ):
                 latest.update((revision.key, revision) for _, revision in scored.revisions)
                 if writer:
                     writer.write(scored.prepared[1])

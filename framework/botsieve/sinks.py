@@ -34,4 +34,6 @@ def _open(url: str, registry: Registry) -> Part:
         raise SettingsError(f"a sink is written NAME:TARGET, as in file:{url}")
     entry = registry.get("sink", name.lower())
     first = list(parameters(entry.load()))[:1]
-    return Part(entry, entry.create(dict.fromkeys(first, target.removeprefix("//")) if target else {}))
+    return Part(
+        entry, entry.create(dict.fromkeys(first, target.removeprefix("//")) if target else {})
+    )

@@ -13,7 +13,7 @@ import numpy as np
 
 from botsieve.arrays import Array
 from botsieve.errors import BotsieveError
-from botsieve.jit import helper, kernel, mix, prefetch
+from botsieve.jit import helper, kernel, mix, prefetch, stir
 
 Handle = tuple[Array, Array, Array]
 """What a kernel is given: the records, their index, and the counters."""
@@ -82,7 +82,7 @@ class Table:
 
 @helper
 def key_hash(table: Handle, k0: int, k1: int, k2: int) -> int:
-    return mix(mix(k0 ^ table[2][_SEED], k1), k2) & 0x7FFFFFFF
+    return stir(mix(k0 ^ table[2][_SEED], k1) ^ k2) & 0x7FFFFFFF
 
 
 @helper
@@ -102,16 +102,22 @@ def _reindex(table: Handle) -> None:
 
 
 @helper
+def holds(table: Handle, slot: int, k0: int, k1: int, k2: int) -> bool:
+    """Whether a slot, which may be 0 or out of date, has this key."""
+    row = table[0][np.uint64(slot)]
+    return (slot != 0) & (row["k0"] == k0) & (row["k1"] == k1) & (row["k2"] == k2)  # type: ignore[no-any-return]
+
+
+@helper
 def find(table: Handle, k0: int, k1: int, k2: int) -> int:
     """The key's slot, or 0."""
-    rows, index, _ = table
+    index = table[1]
     hashed = key_hash(table, k0, k1, k2)
     at = hashed & (len(index) - 1)
     while index[at]:
         if index[at] >> 32 == hashed:
             slot: int = index[at] & _SLOT
-            row = rows[slot]
-            if row["k0"] == k0 and row["k1"] == k1 and row["k2"] == k2:
+            if holds(table, slot, k0, k1, k2):
                 return slot
         at = (at + 1) & (len(index) - 1)
     return 0

@@ -51,7 +51,10 @@ class Verdicts:
         for judgement in self._judgements:
             if judgement.family is not None:
                 surer = judgement.strengths > best
-                picks[surer], best[surer] = len(names) + judgement.family[surer], judgement.strengths[surer]
+                picks[surer], best[surer] = (
+                    len(names) + judgement.family[surer],
+                    judgement.strengths[surer],
+                )
                 names += judgement.families
         if not names:
             return pa.nulls(len(picks), pa.string())

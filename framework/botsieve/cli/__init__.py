@@ -6,7 +6,7 @@ import click
 
 from botsieve.cli.flows import flows
 from botsieve.cli.plugins import plugins
-from botsieve.cli.process import tune_process
+from botsieve.cli.process import tuned_process
 from botsieve.cli.score import score
 from botsieve.cli.terminal import diagnostics, printable
 from botsieve.cli.train import train
@@ -33,5 +33,5 @@ def cli() -> None:
 
 
 def main() -> None:
-    tune_process()
-    cli(prog_name="botsieve")
+    with tuned_process():
+        cli(prog_name="botsieve")

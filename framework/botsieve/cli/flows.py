@@ -7,14 +7,20 @@ from typing import Any
 import click
 
 from botsieve.cli.common import FILE, job, reading_options, sensor_option, sensor_paths, table_name
+from botsieve.cli.process import tune_for_streaming
 
 
 @click.command()
 @click.argument("paths", nargs=-1, metavar="PATH...")
-@click.option("--output", "-o", type=FILE, required=True, callback=table_name,
-              help="A .csv or .parquet file.")
-@click.option("--features", multiple=True, metavar="NAME",
-              help="Add the columns of a feature set. Repeatable.")  # fmt: skip
+@click.option(
+    "--output", "-o", type=FILE, required=True, callback=table_name, help="A .csv or .parquet file."
+)
+@click.option(
+    "--features",
+    multiple=True,
+    metavar="NAME",
+    help="Add the columns of a feature set. Repeatable.",
+)
 @sensor_option
 @reading_options
 def flows(
@@ -26,6 +32,7 @@ def flows(
     **given: Any,
 ) -> None:
     """Write the logs' flows as one table."""
+    tune_for_streaming()
     from botsieve.export import table_file
     from botsieve.flowtable import FlowTable
 

@@ -43,7 +43,9 @@ def host_table(result: Result, with_sensor: bool) -> str:
             reasons = [
                 line
                 for reason in reasons
-                for line in textwrap.wrap(reason, room, subsequent_indent="  ", break_on_hyphens=False)
+                for line in textwrap.wrap(
+                    reason, room, subsequent_indent="  ", break_on_hyphens=False
+                )
             ]
         colour = _COLOURS[SEVERITIES[revision.level]]
         lines.append(click.style(start, fg=colour) + f"\n{' ' * indent}".join(reasons))

@@ -6,8 +6,12 @@ from botsieve.cli.terminal import printable
 
 
 @click.command()
-@click.option("--options", "with_options", is_flag=True,
-              help="Load each component, and list its options with their defaults.")  # fmt: skip
+@click.option(
+    "--options",
+    "with_options",
+    is_flag=True,
+    help="Load each component, and list its options with their defaults.",
+)
 def plugins(with_options: bool) -> None:
     """List the installed components, recipes and models."""
     from botsieve.components import KINDS

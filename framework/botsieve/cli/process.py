@@ -1,5 +1,33 @@
 """Settings for the whole process, which the command may choose and a library may not."""
 
+import gc
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-def tune_process() -> None:
-    pass
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+@contextmanager
+def tuned_process() -> Iterator[None]:
+    # Importing numba makes many objects that live to the end. Collecting among them, during the
+    # imports and again at exit, takes longer than scoring a small log.
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.freeze()
+
+
+def tune_for_streaming() -> None:
+    """Call before NumPy is imported."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Batches already run side by side.
+    if sys.platform == "linux":
+        import ctypes
+
+        # Each batch frees what the next allocates. By default glibc gives that memory back to
+        # the kernel in between, and every page faults in again.
+        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+            mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+            mallopt(_M_TRIM_THRESHOLD, 128 << 20)

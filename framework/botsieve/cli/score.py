@@ -8,23 +8,47 @@ from typing import Any
 import click
 
 from botsieve.cli.common import FILE, job, reading_options, sensor_option, sensor_paths, table_name
+from botsieve.cli.process import tune_for_streaming
 
 
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @sensor_option
 @reading_options
-@click.option("--model", "models", multiple=True, metavar="FILE",
-              help="A model file, a recipe that needs no training, or bundled (the default). "
-                   "Several run side by side.")
-@click.option("--format", "style", type=click.Choice(["table", "jsonl"], case_sensitive=False),
-              default="table", show_default=True, help="How to print the incidents.")
-@click.option("--verdicts", type=FILE, callback=table_name,
-              help="Write every flow's score to a .csv or .parquet file.")
-@click.option("--sink", "sinks", multiple=True, metavar="URL",
-              help="Send events here, as in file:events.jsonl. Repeatable.")
-@click.option("--emit", type=click.Choice(["incidents", "flagged", "all"], case_sensitive=False),
-              help="Also give sinks and jsonl the flagged flows' verdicts, or all flows'.")  # fmt: skip
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="FILE",
+    help="A model file, a recipe that needs no training, or bundled (the default). "
+    "Several run side by side.",
+)
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["table", "jsonl"], case_sensitive=False),
+    default="table",
+    show_default=True,
+    help="How to print the incidents.",
+)
+@click.option(
+    "--verdicts",
+    type=FILE,
+    callback=table_name,
+    help="Write every flow's score to a .csv or .parquet file.",
+)
+@click.option(
+    "--sink",
+    "sinks",
+    multiple=True,
+    metavar="URL",
+    help="Send events here, as in file:events.jsonl. Repeatable.",
+)
+@click.option(
+    "--emit",
+    type=click.Choice(["incidents", "flagged", "all"], case_sensitive=False),
+    help="Also give sinks and jsonl the flagged flows' verdicts, or all flows'.",
+)
 def score(
     paths: Sequence[str],
     named: Sequence[tuple[str, str]],
@@ -40,12 +64,17 @@ def score(
     Each PATH is a Zeek conn log or Suricata eve.json, plain or compressed, a folder or glob of
     them, or - for standard input.
     """
+    tune_for_streaming()
     from botsieve.cli.hosts import host_table
     from botsieve.scoring import score_sensors
 
     with job(config, models=list(models), sinks=list(sinks), **given) as inputs:
         sensors = sensor_paths(paths, named, inputs.settings)
-        if given["emit"] not in (None, "incidents") and style == "table" and not inputs.settings.sinks:
+        if (
+            given["emit"] not in (None, "incidents")
+            and style == "table"
+            and not inputs.settings.sinks
+        ):
             raise click.UsageError("--emit needs a --sink, or --format jsonl, to emit to")
         on_verdicts = _print_events if style == "jsonl" and not inputs.settings.sinks else None
         result = score_sensors(sensors, inputs, verdicts, on_verdicts=on_verdicts)

@@ -13,15 +13,29 @@ from botsieve.cli.terminal import printable
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @click.option("--recipe", required=True, metavar="NAME|FILE", help="What to fit.")
-@click.option("--output", "-o", type=FILE,
-              help="The model file. Default: the recipe's name with .model, unless that exists.")
+@click.option(
+    "--output",
+    "-o",
+    type=FILE,
+    help="The model file. Default: the recipe's name with .model, unless that exists.",
+)
 @click.option("--label", metavar="COLUMN", help="Take each flow's class from this column.")
-@click.option("--benign", multiple=True, metavar="VALUE",
-              help="The column's benign value, if it is not a usual one. Repeatable.")
-@click.option("--captures", type=FILE,
-              help="Without --label: the list of captures. Default: captures.tsv near the logs.")
-@click.option("--hosts", type=FILE,
-              help="The list of infected and clean hosts. Default: hosts.tsv beside that.")  # fmt: skip
+@click.option(
+    "--benign",
+    multiple=True,
+    metavar="VALUE",
+    help="The column's benign value, if it is not a usual one. Repeatable.",
+)
+@click.option(
+    "--captures",
+    type=FILE,
+    help="Without --label: the list of captures. Default: captures.tsv near the logs.",
+)
+@click.option(
+    "--hosts",
+    type=FILE,
+    help="The list of infected and clean hosts. Default: hosts.tsv beside that.",
+)
 @reading_options
 def train(
     paths: Sequence[str],
@@ -44,7 +58,8 @@ def train(
         raise click.UsageError("labels come from --label and --benign, or --captures and --hosts")
     with job(config, **given) as inputs:
         chosen = load_recipe(recipe, inputs.registry)
-        if not output and (output := Path(f"{Path(recipe).stem}.model")).exists():
+        is_default, output = not output, output or Path(f"{Path(recipe).stem}.model")
+        if is_default and output.exists():
             raise OutputError(f"{output} exists; replace it with --output {output}")
         with replacing(output) as file:
             fitted = training.train(list(paths), chosen, inputs, label, benign, (captures, hosts))

@@ -18,9 +18,7 @@ SUSPECT = np.dtype(
         ("lowered", "i8"),
         ("flagged", "i8"),
         ("strength", "f8"),  # summed over the flagged flows
-        ("weight", "f4"),
-        ("peak", "f4"),
-        ("standing", "f4"),  # what a newcomer has to beat, beyond the weight
+        ("peak", "f4"),  # of its weight
         ("kind", "u4"),  # the evidence of the latest flagged flow
         ("measurements", "f4", (MAX_MEASUREMENTS,)),
         ("peer", "i8", (2,)),
@@ -35,6 +33,8 @@ HOST = [
     ("faded", "i8"),
     ("flagged", "i8"),
     ("keys", "i8", (SUSPECTS,)),  # a hash for each suspect; 0 where there is none
+    ("weights", "f4", (SUSPECTS,)),
+    ("standings", "f4", (SUSPECTS,)),  # what a newcomer has to beat, beyond the weight
     ("first", "i8"),
     ("last", "i8"),
     ("strength", "f8"),

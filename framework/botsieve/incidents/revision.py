@@ -40,9 +40,7 @@ class _Suspect:
     lowered: int
     flagged: int
     strength: float
-    weight: float
     peak: float
-    standing: float
     kind: int
     measurements: Any
     peer: Any
@@ -163,7 +161,9 @@ class Revision:
             peer = {"ip": suspect.ip, "port": seen["port"], "proto": PROTOCOLS[suspect.proto]}
             peers.setdefault(tuple(peer.values()), peer | {"flows": suspect.flows})
         if self._breadth:
-            evidence.append({"kind": "breadth", "model": None, "peer": None, "channels": self._breadth})
+            evidence.append(
+                {"kind": "breadth", "model": None, "peer": None, "channels": self._breadth}
+            )
         identity = f"{self.sensor}\n{self.host}\n{record['opened'] // 1000}"
         return {
             "type": "incident",

@@ -48,12 +48,11 @@ def _fade(host: Any, now: int) -> None:
     if passed < _FADE_STEP:
         return
     host["faded"] = now
-    host["breadth"] *= math.exp(-passed / _HOUR)
-    factor = np.float32(math.exp(-passed * (math.log(2) / _DAY)))
+    host["breadth"] *= math.exp(np.float32(passed * (-1 / _HOUR)))
+    factor = math.exp(np.float32(passed * (-math.log(2) / _DAY)))
     for place in range(SUSPECTS):
-        if host["keys"][place]:
-            host["suspects"][place]["weight"] *= factor
-            host["suspects"][place]["standing"] *= factor
+        host["weights"][place] *= factor
+        host["standings"][place] *= factor
     if passed > _FORGET and host["severity"] == NONE:
         host["flagged"] = host["strength"] = 0
         for place in range(SUSPECTS):
@@ -73,8 +72,7 @@ def _make_room(host: Any, key: int) -> int:
     host["breadth"] += not returning
     weakest, least = 0, np.inf
     for place in range(SUSPECTS):
-        suspect = host["suspects"][place]
-        rank = suspect["weight"] + suspect["standing"] if host["keys"][place] else -1.0
+        rank = host["weights"][place] + host["standings"][place] if host["keys"][place] else -1.0
         if rank < least:
             weakest, least = place, rank
     if least > 1 and not returning:
@@ -82,8 +80,8 @@ def _make_room(host: Any, key: int) -> int:
     host["keys"][weakest] = key
     suspect = host["suspects"][weakest]
     suspect["flows"] = suspect["flagged"] = 0
-    suspect["strength"] = suspect["weight"] = suspect["peak"] = 0
-    suspect["standing"] = returning
+    suspect["strength"] = suspect["peak"] = 0
+    host["weights"][weakest], host["standings"][weakest] = 0, returning
     for at in range(SAMPLE_IDS * ID_BYTES):
         suspect["ids"][at] = 0
     return weakest
@@ -111,7 +109,8 @@ def _note_id(suspect: Any, text: Array, at: int, end: int) -> None:
 
 
 @helper
-def _weigh(suspect: Any, start: int, strength: float) -> None:
+def _weigh(host: Any, place: int, start: int, strength: float) -> None:
+    suspect, weights = host["suspects"][place], host["weights"]
     if not suspect["flows"]:
         suspect["first"] = suspect["last"] = start
         suspect["raised"] = suspect["lowered"] = start - _OCCASION
@@ -122,11 +121,11 @@ def _weigh(suspect: Any, start: int, strength: float) -> None:
         suspect["strength"] += strength
         if abs(start - suspect["raised"]) >= _OCCASION:
             suspect["raised"] = start
-            suspect["weight"] += strength
-            suspect["peak"] = max(suspect["peak"], suspect["weight"])
+            weights[place] += strength
+            suspect["peak"] = max(suspect["peak"], weights[place])
     elif abs(start - suspect["lowered"]) >= _OCCASION:
         suspect["lowered"] = start
-        suspect["weight"] = max(suspect["weight"] - _UNFLAGGED_COST, 0)
+        weights[place] = max(weights[place] - _UNFLAGGED_COST, 0)
 
 
 @helper
@@ -149,7 +148,7 @@ def _matters(host: Any, before: float, peak: float, now: int, thresholds: Any) -
     if newly_sustained and (host["sustained"] <= SUSPECTS or now - host["revised"] >= _HOUR):
         return True
     grown = host["flagged"] >= 2 * host["revised_flagged"]
-    return grown or severity >= MEDIUM and now - host["revised"] >= _DAY  # type: ignore[no-any-return]
+    return grown or (severity >= MEDIUM and now - host["revised"] >= _DAY)
 
 
 @kernel
@@ -169,7 +168,7 @@ def tally(
     """
     src, dst, port, proto, direction, starts, clock, stray, id_text, id_offsets = columns
     count = 0
-    for row in range(first, len(port)):
+    for row in range(np.uint64(first), np.uint64(len(port))):
         if direction[row] > Direction.INTERNAL.value or stray[row]:
             continue
         slot = find(hosts, src[row, 0], src[row, 1], 0)
@@ -199,9 +198,9 @@ def tally(
                     suspect["port"], suspect["proto"] = port[row], proto[row]
                 if strength > 0:
                     _note_evidence(suspect, lane, row, evidence)
-                    _note_id(suspect, id_text, id_offsets[row], id_offsets[row + 1])
+                    _note_id(suspect, id_text, id_offsets[row], id_offsets[row + np.uint64(1)])
                 before = suspect["peak"]
-                _weigh(suspect, start, strength)
+                _weigh(host, place, start, strength)
                 peak = suspect["peak"]
             if strength > 0:
                 host["first"] = min(host["first"], start) if host["flagged"] else start
@@ -217,5 +216,5 @@ def tally(
             revisions[count], revision_rows[count] = host, row
             count += 1
             if count == len(revisions):
-                return row + 1, count
+                return np.int64(row) + 1, count  # type: ignore[return-value]
     return len(port), count

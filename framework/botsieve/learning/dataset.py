@@ -62,7 +62,9 @@ def balanced_weights(dataset: list[Rows]) -> Array:
     weights = [np.zeros(len(rows.y)) for rows in dataset]
     shares: dict[int, dict[object, list[tuple[Array, Array]]]] = {}
     for rows, weight in zip(dataset, weights, strict=True):
-        _, channel, flows = np.unique(rows.channel + rows.y, return_inverse=True, return_counts=True)
+        _, channel, flows = np.unique(
+            rows.channel + rows.y, return_inverse=True, return_counts=True
+        )
         weight[:] = flows[channel] ** -0.5
         minor = (rows.y == 0) & (~rows.is_call | bool(rows.capture.infected))
         cells = [(0, None, minor)] + [

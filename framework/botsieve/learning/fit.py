@@ -25,7 +25,11 @@ class Fitted:
 
 
 def fit(
-    recipe: Recipe, dataset: list[Rows], classes: list[str], about: dict[str, Any], registry: Registry
+    recipe: Recipe,
+    dataset: list[Rows],
+    classes: list[str],
+    about: dict[str, Any],
+    registry: Registry,
 ) -> Fitted:
     X, y = np.concatenate([rows.X for rows in dataset]), np.concatenate([r.y for r in dataset])
     model = new_model(recipe, registry)
@@ -68,7 +72,9 @@ def fit(
 
 def _check_classes(present: list[str], has_benign: bool) -> None:
     if len(present) > MAX_CLASSES:
-        raise ModelError(f"the labels have more than {MAX_CLASSES} classes; is it the right column?")
+        raise ModelError(
+            f"the labels have more than {MAX_CLASSES} classes; is it the right column?"
+        )
     if len(present) < 2 or not has_benign:
         found = ", ".join(f"{name!r:.40}" for name in present[:10]) or "no labelled flow"
         advice = "; --benign names the benign value" if len(present) > 1 else ""

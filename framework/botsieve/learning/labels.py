@@ -43,7 +43,7 @@ class ColumnLabels:
                 self._codes[word] = len(self.classes)
                 self.classes.append(word)
         codes = np.array([*(self._codes[word] for word in words), UNLABELLED])
-        return codes[numbers(coded)]  # type: ignore[no-any-return]
+        return codes[numbers(coded)]
 
 
 class HostLabels:

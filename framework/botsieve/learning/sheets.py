@@ -19,7 +19,9 @@ def read_sheet(path: Path, required: Sequence[str]) -> list[tuple[str, dict[str,
     nearest: list[str] = []
     try:
         for separator in "\t,;|":
-            rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+            rows = csv.reader(
+                io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
+            )
             for cells in islice(rows, _HEADER_WITHIN_ROWS):
                 names = [re.sub(r"[\s_-]+", "_", cell.strip().lower()) for cell in cells]
                 found = [name for name in required if name in names]

@@ -1,6 +1,7 @@
 """Converts spans of text to typed columns, and finds the records that are bad."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,20 @@ from botsieve.contracts import MAX_PROBLEMS, Parsed
 from botsieve.jit import find_bytes, helper, kernel, load_word, store_word
 from botsieve.parsing.fields import Field, Type
 from botsieve.parsing.spans import MALFORMED, OTHER, RECORD, Spans
-from botsieve.parsing.values import (INVALID, MICRO, MILLISECONDS_FROM, parse_address, parse_count, parse_hex, parse_iso_time, parse_millionths, word_key)
+from botsieve.parsing.values import (
+    INVALID,
+    MICRO,
+    MILLISECONDS_FROM,
+    ipv4_word,
+    parse_address,
+    parse_count,
+    parse_hex,
+    parse_ipv4,
+    parse_iso_time,
+    parse_millionths,
+    short_count,
+    six_decimals,
+)
 from botsieve.parsing.words import ANY_CASE, look_up, word_table
 from botsieve.schema import ADDRESS, DICTIONARIES, TIME
 
@@ -33,18 +47,14 @@ def _time(data: Array, at: int, end: int, whole_is_milliseconds: bool) -> int:
 
 
 @helper
-def _number(kind: int, data: Array, at: int, end: int, words: Array, group: int) -> int:
-    if kind == Type.WORD or kind == Type.FLAG:
-        value = look_up(words, group, data, at, end, ANY_CASE)
-        if value != INVALID:
-            return value
-    elif kind == Type.SECONDS:
+def _number(kind: int, data: Array, at: int, end: int) -> int:
+    if kind == Type.SECONDS:
         return parse_millionths(data, at, end)
-    elif kind == Type.TIME or kind == Type.MILLISECOND_TIME:
+    if kind == Type.TIME or kind == Type.MILLISECOND_TIME:
         return _time(data, at, end, kind == Type.MILLISECOND_TIME)
-    elif kind == Type.HEX:
+    if kind == Type.HEX:
         return parse_hex(data, at, end)
-    elif kind == Type.LIST_LENGTH:
+    if kind == Type.LIST_LENGTH:
         items = 0 if data[at] == ord("[") and end - at == 2 else 1
         for position in range(at, end):
             items += data[position] == ord(",")
@@ -57,7 +67,70 @@ def _is_unset(data: Array, at: int, end: int, unset: Array) -> bool:
     length = len(unset) - PADDING - 1
     if end - at != length or at >= end:
         return at >= end
-    return word_key(data, at, end, 0) == word_key(unset, 0, length, 0)
+    while at < end and data[at] == unset[length + at - end]:
+        at += 1
+    return at == end
+
+
+@helper
+def _usual(
+    field: Any,
+    data: Array,
+    befores: Array,
+    ends: Array,
+    words: Array,
+    group: int,
+    padded_unset: int,
+    cells: Array,
+    flags: Array,
+    todo: Array,
+) -> int:
+    """Convert the values that are spelled the usual way. List the other rows in `todo`."""
+    kind, low, high = field["type"], field["low"], field["high"]
+    if kind == Type.COUNT:
+        for row in range(len(flags)):
+            cells[row] = short_count(data, befores[row] + 1, ends[row])
+    elif kind == Type.ADDRESS:
+        for row in range(len(flags)):
+            address = parse_ipv4(data, befores[row] + 1, ends[row])
+            cells[2 * row], cells[2 * row + 1] = 0, ipv4_word(address)
+            flags[row] = address != INVALID
+    elif kind == Type.WORD or kind == Type.FLAG:
+        for row in range(len(flags)):
+            cells[row] = look_up(words, group, data, befores[row] + 1, ends[row], ANY_CASE)
+    elif kind == Type.TEXT:
+        for row in range(len(flags)):
+            flags[row] = ends[row] - befores[row] > padded_unset - PADDING
+    elif kind == Type.SECONDS or kind == Type.TIME:
+        for row in range(len(flags)):
+            cells[row] = six_decimals(data, befores[row] + 1, ends[row])
+    else:
+        for row in range(len(flags)):
+            cells[row] = INVALID
+    if kind != Type.ADDRESS and kind != Type.TEXT:
+        for row in range(len(flags)):
+            flags[row] = (low <= cells[row]) & (cells[row] <= high)
+    good = np.uint8(1)
+    for row in range(len(flags)):
+        good &= np.uint8(flags[row])
+    left = np.uint64(0)
+    for row in range(0 if good else len(flags)):
+        todo[left] = row
+        left += np.uint64(not flags[row])
+    return left  # type: ignore[return-value]
+
+
+@helper
+def _any(field: Any, data: Array, at: int, end: int, cells: Array, row: int) -> bool:
+    """Convert one value that is set, however it is spelled. Say whether it is good."""
+    if field["type"] == Type.TEXT:
+        return True
+    if field["type"] == Type.ADDRESS:
+        good, cells[2 * row], cells[2 * row + 1] = parse_address(data, at, end)
+        return good
+    value = _number(field["type"], data, at, end)
+    cells[row] = value if field["low"] <= value <= field["high"] else field["other"]
+    return cells[row] != INVALID  # type: ignore[no-any-return]
 
 
 @kernel
@@ -72,40 +145,26 @@ def _convert(
     valid: Array,
     nulls: Array,
     faults: Array,
+    todo: Array,
 ) -> None:
     """Fill `out` and `valid` for each field, and set each bad row's fault to 1 + the field."""
     for first in range(0, len(faults), _ROWS_AT_ONCE):
-        last = np.uint64(min(first + _ROWS_AT_ONCE, len(faults)))
+        last = min(first + _ROWS_AT_ONCE, len(faults))
         for index in range(len(plan) - 1, -1, -1):
             field = plan[index]
-            kind, low, high = field["type"], field["low"], field["high"]
-            befores, ends = marks[field["value"] * step], marks[field["value"] * step + 1]
-            cells, flags = out[index], valid[index]
-            for row in range(np.uint64(first), last):
-                at, end = befores[row] + 1, np.int64(ends[row])
-                if at >= end:
-                    good = False
-                elif kind == Type.COUNT:
-                    cells[row] = value = parse_count(data, at, end)
-                    good = low <= value <= high
-                elif kind == Type.ADDRESS:
-                    good, cells[row + row], cells[row + row + np.uint64(1)] = parse_address(
-                        data, at, end
-                    )
-                elif kind == Type.TEXT:
-                    good = not _is_unset(data, at, end, unset)
-                else:
-                    cells[row] = value = _number(kind, data, at, end, words, index)
-                    good = low <= value <= high
-                if not good:
-                    absent = _is_unset(data, at, end, unset)
-                    if not absent and field["other"] != INVALID:
-                        cells[row], good = field["other"], True
-                    else:
-                        nulls[index] += 1
-                        if field["need"] or not absent:
-                            faults[row] = index + 1
-                flags[row] = good
+            befores = marks[field["value"] * step][first:last]
+            ends = marks[field["value"] * step + 1][first:last]
+            flags = valid[index][first:last]
+            cells = out[index][first * (2 if field["type"] == Type.ADDRESS else 1) :]
+            left = _usual(field, data, befores, ends, words, index, len(unset), cells, flags, todo)
+            for row in todo[:left]:
+                at, end = befores[row] + 1, ends[row]
+                absent = _is_unset(data, at, end, unset)
+                flags[row] = not absent and _any(field, data, at, end, cells, row)
+                if not flags[row]:
+                    nulls[index] += 1
+                    if field["need"] or not absent:
+                        faults[first + row] = index + 1
 
 
 @kernel
@@ -199,7 +258,8 @@ class Converter:
         """`fields` gives each column's value number in the spans, and its type."""
         self._fields = [(column, value, field) for column, (value, field) in fields.items()]
         self._unset = Block.of(unset + b"\n").data
-        plan, words = [], {}
+        plan = []
+        words: dict[tuple[int, str], int] = {}
         for index, (_, value, field) in enumerate(self._fields):
             other = INVALID if field.other_words is None else field.other_words
             plan.append((field.type, value, field.low, field.high, other, field.required))
@@ -214,7 +274,7 @@ class Converter:
         nulls, faults = np.zeros(count, np.int64), np.zeros(rows, np.int32)
         _convert(
             spans.data, spans.marks, spans.step, self._plan, self._words, self._unset,
-            out, valid, nulls, faults,
+            out, valid, nulls, faults, np.empty(_ROWS_AT_ONCE, np.uint32),
         )  # fmt: skip
         records = Records(spans, {})
         for index, (column, value, field) in enumerate(self._fields):

@@ -3,10 +3,20 @@
 They load eight bytes at a time, so `data` must be padded as a block's is.
 """
 
+from typing import Any
+
 import numpy as np
 
 from botsieve.arrays import Array
-from botsieve.jit import helper, load_word, lowest_bit, mix, swap_bytes
+from botsieve.jit import (
+    drop_lowest_bit,
+    find_bytes,
+    helper,
+    load_word,
+    lowest_bit,
+    stir,
+    swap_bytes,
+)
 
 INVALID = -(1 << 62)
 MICRO = 1_000_000
@@ -23,15 +33,52 @@ _PLUS, _MINUS, _DOT, _COLON = b"+-.:"
 
 
 @helper
+def _last_bytes(data: Array, at: int, count: int) -> Any:
+    """Digits' values in the top `count` bytes of a word, for a count from 1 to 8."""
+    return (_U(load_word(data, at)) ^ _ZEROS) << _U(-8 * count & 63)
+
+
+@helper
+def _non_digits(word: Any) -> Any:
+    return ((word + _OVER_NINE) | word) & _TOPS
+
+
+@helper
+def _fours(word: Any) -> Any:
+    """Eight digits' values as two numbers of four digits, one in each half of the word."""
+    word = (word * _U(1 + (10 << 8)) >> _U(8)) & _U(0x00FF00FF00FF00FF)
+    return (word * _U(1 + (100 << 16)) >> _U(16)) & _U(0x0000FFFF0000FFFF)
+
+
+@helper
+def _eight(word: Any) -> int:
+    return np.int64(_fours(word) * _U(1 + (10_000 << 32)) >> _U(32))  # type: ignore[return-value]
+
+
+@helper
 def _digits(data: Array, at: int, end: int) -> tuple[int, int]:
     """The value and length of a run of at most eight digits."""
-    word = _U(load_word(data, at)) ^ _ZEROS
-    count = min(lowest_bit(((word + _OVER_NINE) | word) & _TOPS) >> 3, end - at)
-    half = _U(32 - 4 * count)
-    word = word << half << half
-    word = (word * _U(1 + (10 << 8)) >> _U(8)) & _U(0x00FF00FF00FF00FF)
-    word = (word * _U(1 + (100 << 16)) >> _U(16)) & _U(0x0000FFFF0000FFFF)
-    return np.int64(word * _U(1 + (10_000 << 32)) >> _U(32)), count  # type: ignore[return-value]
+    count = min(lowest_bit(_non_digits(_last_bytes(data, at, 8))) >> 3, end - at)
+    return _eight(_last_bytes(data, at, count)) if count > 0 else 0, count
+
+
+@helper
+def short_count(data: Array, at: int, end: int) -> int:
+    """One to eight digits and nothing else. This and the next have no branches."""
+    word = _last_bytes(data, at, end - at)
+    return _eight(word) if (_U(end - at - 1) < _U(8)) & (_non_digits(word) == 0) else INVALID
+
+
+@helper
+def six_decimals(data: Array, at: int, end: int) -> int:
+    """As `parse_millionths`, for at most 11 digits, a point and 6 digits. Zeek writes those."""
+    point = max(end - 7, at)
+    split = max(point - 8, at)
+    high, low = short_count(data, at, split), short_count(data, split, point)
+    fraction = short_count(data, point + 1, end)
+    high = high if split > at else 0
+    good = ((high | low | fraction) >= 0) & (high < 1000) & (load_word(data, point) & 255 == _DOT)
+    return (high * 10**8 + low) * MICRO + fraction if good else INVALID
 
 
 @helper
@@ -79,7 +126,9 @@ def parse_millionths(data: Array, at: int, end: int) -> int:
     at += 2 if negative or data[at + 1] == _PLUS else 1
     exponent, count = _digits(data, at, end)
     scaled = (whole + fraction * 1e-16) * 10.0 ** (6 - exponent if negative else 6 + exponent)
-    return sign * int(scaled + 0.5) if count > 0 and at + count == end and scaled < 4e18 else INVALID
+    return (
+        sign * int(scaled + 0.5) if count > 0 and at + count == end and scaled < 4e18 else INVALID
+    )
 
 
 @helper
@@ -143,14 +192,27 @@ def parse_iso_time(data: Array, at: int, end: int) -> int:
 
 @helper
 def parse_ipv4(data: Array, at: int, end: int) -> int:
-    address = 0
-    good = True
-    for part in range(4):
-        octet, count = _digits(data, at, at + 3)
-        at += count + 1
-        good &= (count > 0) & (octet < 256) & ((part == 3) | (data[at - 1] == _DOT))
-        address = address << 8 | octet
-    return address if good & (at == end + 1) else INVALID
+    dots = find_bytes(data, at, _DOT) | 7 << 16
+    first = lowest_bit(dots) + 1
+    dots = drop_lowest_bit(dots)
+    second = lowest_bit(dots) + 1
+    third = lowest_bit(drop_lowest_bit(dots)) + 1
+    a, b, c, d = first - 1, second - first - 1, third - second - 1, end - at - third
+    # Each octet's digits go into half a word, so that two are converted at once.
+    odd = _last_bytes(data, at, a) | _last_bytes(data, at + second, c) >> _U(32)
+    even = _last_bytes(data, at + first, b) | _last_bytes(data, at + third, d) >> _U(32)
+    good = (max(_U(a - 1), _U(b - 1), _U(c - 1), _U(d - 1)) < _U(3)) & (third < 16)
+    good &= _non_digits(odd) | _non_digits(even) == 0
+    odd, even = _fours(odd), _fours(even)
+    good &= (odd | even) & _U(0xFF000000FF00) == 0
+    octets = np.int64(odd << _U(8) | even)
+    return (octets >> 16 | octets) & 0xFFFFFFFF if good else INVALID  # type: ignore[return-value]
+
+
+@helper
+def ipv4_word(address: int) -> int:
+    """The second word of an IPv4 address in a flow; the first is 0."""
+    return swap_bytes(0xFFFF << 32 | address)
 
 
 @helper
@@ -181,7 +243,7 @@ def parse_address(data: Array, at: int, end: int) -> tuple[bool, int, int]:
     """Whether it is an IP address, and its two words as `address_words` gives them."""
     ipv4 = parse_ipv4(data, at, end)
     if ipv4 != INVALID:
-        return True, 0, swap_bytes(0xFFFF << 32 | ipv4)
+        return True, 0, ipv4_word(ipv4)
     high = low = head_high = head_low = groups = 0
     before_gap = -1
     if end - at >= 2 and data[at] == _COLON and data[at + 1] == _COLON:
@@ -214,8 +276,8 @@ def parse_address(data: Array, at: int, end: int) -> tuple[bool, int, int]:
 @helper
 def word_key(data: Array, at: int, end: int, fold: int) -> int:
     """A hash of a word that is not empty. `fold` is ORed onto each eight bytes."""
-    key = end - at
+    key = (end - at) * 0x1E3779B97F4A7C15
     while end - at > 8:
-        key = mix(key, load_word(data, at) | fold)
+        key = stir(key ^ (load_word(data, at) | fold))
         at += 8
-    return mix(key, (load_word(data, at) | fold) << (64 - 8 * (end - at)))
+    return stir(key ^ (load_word(data, at) | fold) << (-8 * (end - at) & 63))

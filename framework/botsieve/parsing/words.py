@@ -27,7 +27,7 @@ def _fill(table: Array, data: Array, entries: Array, fold: int) -> None:
 
 def word_table(words: Mapping[tuple[int, str], int], fold: int = 0) -> Array:
     """Index `{(group, word): number}`. A word may mean something else in each group."""
-    table = np.full((8 << len(words).bit_length(), 2), INVALID, np.int64)
+    table = np.full((16 << len(words).bit_length(), 2), INVALID, np.int64)
     texts = [word.encode() for _, word in words]
     entries = [
         (group, len(text), value)
@@ -44,7 +44,7 @@ def look_up(table: Array, group: int, data: Array, at: int, end: int, fold: int)
     if at >= end:
         return INVALID
     key = word_key(data, at, end, fold) ^ group
-    slot = key & (len(table) - 1)
+    slot = np.uint64(key & (len(table) - 1))
     while table[slot, 0] != key and table[slot, 1] != INVALID:
-        slot = (slot + 1) & (len(table) - 1)
+        slot = (slot + np.uint64(1)) & np.uint64(len(table) - 1)
     return table[slot, 1]  # type: ignore[no-any-return]

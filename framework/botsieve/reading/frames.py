@@ -1,6 +1,7 @@
 """Reads flows from an Arrow table or a pandas DataFrame, under the rules that hold for logs."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -62,8 +63,7 @@ class FrameReader:
         starts = range(0, len(self._table), BATCH_ROWS)
         first_problem, reports, usable = "", 0, 0
         for flows, skipped, problems in self._workers.run(
-            lambda start=start: self._convert(start)  # type: ignore[misc]
-            for start in starts
+            partial(self._convert, start) for start in starts
         ):
             for row, problem in problems[: MAX_PROBLEMS - reports]:
                 self._summary.report(f"row {row}", problem)
@@ -133,4 +133,6 @@ def _spans(text: pa.Array) -> Spans:
     padded = np.concatenate([data[offsets[0] : offsets[-1]], np.zeros(PADDING, np.uint8)])
     marks = empty_marks(2, len(text))
     marks[:, : len(text)] = offsets[:-1] - offsets[0] - 1, offsets[1:] - offsets[0]
-    return Spans(padded, marks, 2, len(text), np.full(len(text), RECORD, np.uint8), str, bytes.decode)
+    return Spans(
+        padded, marks, 2, len(text), np.full(len(text), RECORD, np.uint8), str, bytes.decode
+    )

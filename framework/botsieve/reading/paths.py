@@ -10,10 +10,10 @@ from botsieve.errors import SourceError
 from botsieve.reading.logfile import STDIN, LogFile
 
 
-def find_files(paths: Iterable[str | os.PathLike[str]]) -> list[LogFile]:
+def find_files(paths: Iterable[str | Path]) -> list[LogFile]:
     """Each file once, however many links or arguments lead to it."""
     found: dict[object, LogFile] = {}
-    for text in map(os.fspath, paths):
+    for text in map(str, paths):
         if text == STDIN:
             if sys.stdin is None:
                 raise SourceError("standard input is closed")

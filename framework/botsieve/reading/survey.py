@@ -46,7 +46,9 @@ class Log:
         return -self.precedence, self.entry.declared.name, self.copy, self.dialect
 
 
-def survey(files: Iterable[LogFile], sources: Sources, wanted: Wanted, summary: Summary) -> list[Log]:
+def survey(
+    files: Iterable[LogFile], sources: Sources, wanted: Wanted, summary: Summary
+) -> list[Log]:
     """The flow logs among `files`, oldest first."""
     logs = []
     for file in files:
@@ -98,7 +100,9 @@ def _inspect(file: LogFile, sources: Sources, wanted: Wanted, summary: Summary) 
     return found
 
 
-def _first_flows(found: Log, sources: Sources, head: bytes, wanted: Wanted) -> pa.RecordBatch | None:
+def _first_flows(
+    found: Log, sources: Sources, head: bytes, wanted: Wanted
+) -> pa.RecordBatch | None:
     source = sources.create(found.entry)
     source.begin(head, wanted)
     for block in [Block.of(head)] if found.file.is_pipe else found.file.blocks(HEAD_BYTES):

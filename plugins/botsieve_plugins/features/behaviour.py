@@ -12,7 +12,7 @@ from botsieve.arrays import Array, address_words, numbers
 from botsieve.errors import SettingsError
 from botsieve.jit import helper, kernel
 from botsieve.schema import Direction
-from botsieve.tables import find, key_hash, warm_index, warm_row
+from botsieve.tables import find, holds, key_hash, warm_index, warm_row
 from botsieve_plugins.features import flow
 from botsieve_plugins.features.flow import RECEIVED_BYTES, REFUSED, SENT_BYTES, UNANSWERED
 from botsieve_plugins.features.history import (
@@ -54,7 +54,10 @@ _ROWS_AT_ONCE = 128
 
 @helper
 def _warm(tables: Tables, columns: Any, first: int, last: int, work: Array) -> None:
-    """Fetch the records that these rows will need, all at once instead of one by one."""
+    """Fetch the records that these rows will need, all at once instead of one by one.
+
+    Leave each row's likely host and channel slots in `work`.
+    """
     hosts, channels, pairs, peers = tables
     src, dst, port, proto = columns[:4]
     owners, hashes = work[0], work[1]
@@ -65,7 +68,8 @@ def _warm(tables: Tables, columns: Any, first: int, last: int, work: Array) -> N
         owners[row - first], hashes[row - first] = owner, hashed
         warm_index(channels, hashed)
     for row in range(first, last):
-        if not warm_row(channels, hashes[row - first]):
+        hashes[row - first] = slot = warm_row(channels, hashes[row - first])
+        if not slot:
             warm_index(pairs, key_hash(pairs, dst[row, 0], dst[row, 1], owners[row - first]))
             warm_index(peers, key_hash(peers, dst[row, 0], dst[row, 1], 0))
 
@@ -118,13 +122,14 @@ def _fill(tables: Tables, quota: int, columns: Any, out: Array, work: Array, gap
                 continue
             now = clock[row] // 1000
             owner = work[0, at]
-            host = hosts[0][owner]
-            if not owner or host["k0"] != src[row, 0] or host["k1"] != src[row, 1] or host["k2"]:
+            if not holds(hosts, owner, src[row, 0], src[row, 1], 0):
                 owner = host_slot(tables, src[row], now)
-                host = hosts[0][owner]
+            host = hosts[0][owner]
             _update_host(host, now)
             key = service_key(owner, port[row], proto[row])
-            slot = find(channels, dst[row, 0], dst[row, 1], key)
+            slot = work[1, at]
+            if not holds(channels, slot, dst[row, 0], dst[row, 1], key):
+                slot = find(channels, dst[row, 0], dst[row, 1], key)
             if not slot:
                 slot = add_channel(tables, owner, dst[row], key, quota, now)
             channel = channels[0][slot]

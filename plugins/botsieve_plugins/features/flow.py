@@ -55,6 +55,7 @@ def _flag(codes: Array, code: int, other_code: int, out: Array) -> None:
 
 @kernel
 def _fill(
+    out: Array,
     duration: Array,
     src_packets: Array,
     dst_packets: Array,
@@ -64,7 +65,6 @@ def _fill(
     proto: Array,
     state: Array,
     direction: Array,
-    out: Array,
 ) -> None:
     _copy_counts(src_packets, out[_SENT_PACKETS])
     _copy_counts(dst_packets, out[_RECEIVED_PACKETS])
@@ -81,7 +81,10 @@ def _fill(
         (_COMPLETE, State.SF.value, State.SF.value),
     ):
         _flag(state, code, other_code, out[column])
-    for column, code in ((_OUTBOUND, Direction.OUTBOUND.value), (_INTERNAL, Direction.INTERNAL.value)):
+    for column, code in (
+        (_OUTBOUND, Direction.OUTBOUND.value),
+        (_INTERNAL, Direction.INTERNAL.value),
+    ):
         _flag(direction, code, code, out[column])
     seconds, unanswered = out[_DURATION], out[UNANSWERED]
     for row in range(len(seconds)):
@@ -101,6 +104,6 @@ class Flow(FeatureSet):
 
     def transform(self, flows: pa.RecordBatch) -> Array:
         out = np.empty((len(self.features), flows.num_rows), np.float32)
-        duration, *others = (flows[name] for name in Flow.needs)
-        _fill(numbers(duration, 0), *map(numbers, others), out)
+        columns = [numbers(flows[name], 0 if name == "duration" else -1) for name in Flow.needs]
+        _fill(out, *columns)
         return out.T

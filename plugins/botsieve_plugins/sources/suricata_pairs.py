@@ -18,7 +18,11 @@ WINDOW_RECORDS = 16_384
 WINDOW_MICROSECONDS = 60_000_000
 _FLOW, _HALF, _REPEATED, _REPLY, _PAIRED = range(5)
 _SEEN = np.dtype([("key", np.int64), ("origin", np.int64), ("clock", np.int64), ("role", np.int64)])
-_REPLY_COLUMNS = {"dst_packets": "src_packets", "dst_bytes": "src_bytes", " dst_flags": " src_flags"}
+_REPLY_COLUMNS = {
+    "dst_packets": "src_packets",
+    "dst_bytes": "src_bytes",
+    " dst_flags": " src_flags",
+}
 
 
 @kernel
@@ -77,7 +81,9 @@ class Pairer:
         if self._held is None and not halves.any():
             self._seen = self._seen[-WINDOW_RECORDS:]
             return batch
-        return self._release(batch if self._held is None else pa.concat_batches([self._held, batch]))
+        return self._release(
+            batch if self._held is None else pa.concat_batches([self._held, batch])
+        )
 
     def flush(self) -> pa.RecordBatch | None:
         return None if self._held is None else self._release(self._held, final=True)

@@ -32,7 +32,7 @@ class Zeek(Source):
 
     def recognise(self, head: bytes, name: str) -> str | None:
         header = Header()
-        for line, is_header in self._pieces(Block.of(head), lambda: header):
+        for line, is_header in self._pieces(Block.of(head), lambda: header):  # noqa: B023
             if is_header:
                 header = header.after(bytes(line))
             elif header.fields:
@@ -115,7 +115,10 @@ class Zeek(Source):
                 bare = self._columns.next_header_row(buffer, at, stop)
             found = directive if bare < 0 else min(directive, bare)
             if found > at:
-                yield block if (at, found) == (block.start, stop) else Block(buffer, at, found), False
+                yield (
+                    block if (at, found) == (block.start, stop) else Block(buffer, at, found),
+                    False,
+                )
             if found == stop:
                 return
             at = buffer.index(b"\n", found) + 1

@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+BOTSIEVE_DATA ?=
+export BOTSIEVE_DATA
+
+.PHONY: demo test lint model accuracy bench need-data
+
+demo: .venv/base.stamp
+	@mkdir -p build
+	$(BIN)/python examples/simulate.py build/simulated.conn.log
+	@echo "Scoring a simulated log. The first run also compiles the scoring code."
+	$(BIN)/botsieve score build/simulated.conn.log
+
+test: .venv/dev.stamp
+	$(BIN)/pytest
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+model: need-data .venv/base.stamp
+	$(BIN)/botsieve train "$(BOTSIEVE_DATA)/captures/train" --recipe bundled \
+		--output plugins/botsieve_plugins/bundled.model
+
+accuracy: need-data .venv/base.stamp
+	$(BIN)/python benchmarks/accuracy.py
+
+bench: need-data .venv/dev.stamp
+	$(BIN)/python benchmarks/speed.py
+
+need-data:
+	@test -d "$(BOTSIEVE_DATA)/captures" || \
+		{ echo "Set BOTSIEVE_DATA to the folder that holds captures/ (see docs/data.md)." >&2; exit 1; }
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "botsieve needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/base.stamp: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/dev.stamp: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	@touch $@ .venv/base.stamp
