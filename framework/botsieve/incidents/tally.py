@@ -182,7 +182,7 @@ def tally(
                 slot = _admit(hosts, src[row])
             host = hosts[0][slot]
             if strength > 0:
-                _fade(host, now)
+                _fade(host, max(now, start))  # The clock lags where flows are hours apart.
             service = lane << 32 | (port[row] & 0xFFFF) << 8 | proto[row]
             key = mix(mix(dst[row, 0], dst[row, 1]), service) | 1
             place = -1

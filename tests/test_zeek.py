@@ -1,0 +1,129 @@
+import bz2
+import gzip
+import json
+import sys
+
+import pytest
+
+import botsieve
+from logs import as_json, as_tsv, records, small_log, split
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+DNS_TSV = "#separator \\x09\n#path\tdns\n#fields\tts\tuid\tproto\tquery\n1.0\tC1\tudp\ta.example\n"
+DNS_JSON = '{"_path":"dns","ts":1.5,"uid":"C1","id.orig_h":"10.0.0.1","query":"conn"}\n'
+
+
+def halves(log):
+    header, lines = split(log)
+    return "".join(header + lines[: len(lines) // 2]), "".join(header + lines[len(lines) // 2 :])
+
+
+def backwards(log):
+    rows, types = records(log)
+    return as_tsv([row | {"site": "#1"} for row in rows], ["proto", "site", *reversed(types)][::-1])
+
+
+def nested(log):
+    events = list(map(json.loads, as_json(log).splitlines()))
+    for event in events:
+        event["id"] = {key[3:]: event.pop(key) for key in list(event) if key.startswith("id.")}
+    return "\n".join(map(json.dumps, events))
+
+
+def bare(log, **options):
+    return as_tsv(records(log)[0], fields="", **options)
+
+
+DIALECTS = {
+    "json": as_json,
+    "json millis": lambda log: as_json(log, "millis"),
+    "json iso": lambda log: as_json(log, "iso", _path="conn"),
+    "json nulls": lambda log: as_json(log, nulls=True),
+    "json underscores": lambda log: as_json(log, key=lambda name: name.replace(".", "_")),
+    "json nested": nested,
+    "json crlf": lambda log: as_json(log).replace("\n", "\r\n"),
+    "json among other logs": lambda log: (
+        DNS_JSON * 2000 + as_json(log, _path="conn").replace("\n", "\n" + DNS_JSON)
+    ),
+    "underscores": lambda log: log.replace("\tid.", "\tid_"),
+    "upper case names": lambda log: log.replace("\tid.orig_h", "\tID.ORIG_H"),
+    "crlf": lambda log: log.replace("\n", "\r\n"),
+    "byte order mark": lambda log: "\ufeff" + log,
+    "blank lines": lambda log: "\n" + log.replace("\n", "\n\t\t\n\n"),
+    "no last newline": lambda log: log[:-1],
+    "another unset marker": lambda log: log.replace("\t-", "\t(nil)"),
+    "commas": lambda log: log.replace("\t", ",").replace("\\x09", ","),
+    "reordered and added": backwards,
+    "repeated header": lambda log: "#close\tx\n".join(halves(log)),
+    "columns change": lambda log: halves(log)[0] + backwards(halves(log)[1]),
+    "tsv then json": lambda log: halves(log)[0] + "#close\tx\n" + as_json(halves(log)[1]),
+    "among other logs": lambda log: DNS_TSV + DNS_TSV.join(halves(log)) + DNS_TSV,
+    "bare header": bare,
+    "bare headers repeat": lambda log: "".join(map(bare, halves(log))),
+    "bare semicolons": lambda log: bare(log, separator=";"),
+    "gzip": lambda log: gzip.compress(log.encode()),
+    "gzip members": lambda log: b"".join(gzip.compress(part.encode()) for part in halves(log)),
+    "bzip2": lambda log: b"".join(bz2.compress(part.encode()) for part in halves(log)),
+    "zstd": lambda log: b"".join(zstd.compress(part.encode()) for part in halves(log)),
+}
+
+
+@pytest.fixture(scope="module")
+def expected(office):
+    return botsieve.score(office, verdicts=True)
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_every_dialect_gives_the_same_verdicts(dialect, office, expected, write):
+    result = botsieve.score(write(DIALECTS[dialect](office.read_text())), verdicts=True)
+    assert result.summary.skipped == 0
+    assert result.verdicts.drop(["start"]) == expected.verdicts.drop(["start"])
+    assert result.incidents == expected.incidents != []
+
+
+@pytest.mark.parametrize("dialect", [str, as_json])
+def test_renamed_columns_are_refused_until_the_settings_map_them(
+    dialect, office, expected, write, run
+):
+    path = write(
+        dialect(office.read_text().replace("id.orig_h", "src").replace("\tts\t", "\tat\t"))
+    )
+    message = run("score", path, status=1).stderr
+    assert "'id.orig_h'" in message
+    assert "[sources.zeek.rename]" in message
+    config = write('[sources.zeek.rename]\nsrc = "id.orig_h"\nat = "ts"', "settings.toml")
+    assert botsieve.score(path, config=config).incidents == expected.incidents
+
+
+@pytest.mark.parametrize("gap", ["\t", "   "])
+def test_label_columns_are_read_after_tabs_or_spaces(write, gap):
+    header, lines = split(small_log(2))
+    log = "".join(header).replace("tunnel_parents", f"tunnel_parents{gap}label{gap}detailed-label")
+    log += lines[0][:-1] + f"{gap}Malicious{gap}C&C\n" + lines[1][:-1] + f"{gap}Benign{gap}-\n"
+    flows = botsieve.read_flows(write(log, "conn.log.labeled"))
+    assert flows["label"].to_pylist() == ["Malicious", "Benign"]
+    assert flows["detailed_label"].to_pylist() == ["C&C", None]
+
+
+def test_unset_is_null_and_text_is_unescaped(write):
+    log = small_log(1, duration=0, service=r"a\x09b\\c\xff")
+    flow = botsieve.read_flows(write(log)).to_pylist()[0]
+    assert flow["duration"] is None
+    assert flow["service"] == "a\tb\\c\\xff"
+
+
+def test_other_ip_protocols_are_named_by_ip_proto(write):
+    rows, _ = records(small_log(2, proto="unknown_transport"))
+    log = as_tsv([rows[0] | {"ip_proto": "47"}, rows[1] | {"ip_proto": "-"}])
+    assert botsieve.read_flows(write(log))["proto"].to_pylist() == ["gre", "unknown"]
+
+
+def test_a_log_cut_down_to_a_few_columns_exports_but_does_not_score(write, run):
+    names = ["ts", "id.orig_h", "id.resp_h", "id.resp_p", "proto", "duration", "conn_state"]
+    path = write(as_tsv(records(small_log())[0], names))
+    assert botsieve.read_flows(path)["src_bytes"].null_count == 5
+    assert "'orig_pkts'" in run("score", path, status=1).stderr
