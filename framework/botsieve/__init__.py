@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from botsieve.contracts import Evidence as Evidence
     from botsieve.contracts import Feature as Feature
     from botsieve.contracts import FeatureSet as FeatureSet
+    from botsieve.contracts import Input as Input
     from botsieve.contracts import Parsed as Parsed
     from botsieve.contracts import Reducer as Reducer
     from botsieve.contracts import Sampler as Sampler
@@ -34,8 +35,8 @@ _MODULES = {
     "api": "read_flows score train",
     "blocks": "Block",
     "components": "Component Resource hookimpl",
-    "contracts": "Detector Event Evidence Feature FeatureSet Parsed Reducer Sampler Sink Source"
-    " Wanted",
+    "contracts": "Detector Event Evidence Feature FeatureSet Input Parsed Reducer Sampler Sink"
+    " Source Wanted",
     "errors": "BotsieveError",
     "registry": "Registry",
     "scoring": "Result",

@@ -1,14 +1,16 @@
 """What each of the six kinds of component must do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
 import pyarrow as pa
 
 from botsieve.arrays import Array
-from botsieve.blocks import Block
+from botsieve.blocks import Block, Readable
 
 Event = dict[str, Any]
 MAX_PROBLEMS = 5
@@ -58,17 +60,35 @@ class Stateful:
         """Continue from what `get_state` gave."""
 
 
+class Input(Protocol):
+    """A file or pipe that a source reads by itself."""
+
+    name: str
+    path: Path | None
+    is_pipe: bool
+
+    def open(self) -> AbstractContextManager[Readable]:
+        """Its bytes from the first, unpacked. A pipe can be opened once."""
+
+
 class Source(Stateful, ABC):
-    """Parses one log format. An instance reads one sensor's files in turn."""
+    """Parses one log format. An instance reads one sensor's files in turn.
+
+    A format of lines has `recognise` and `parse`; any other has `recognise_file` and `read`.
+    """
 
     precedence = 0
     """Where two logs hold the same traffic, the source with the higher number is used."""
     empty_hint = ""
     """What to tell a user whose log has records, but no flows."""
 
-    @abstractmethod
     def recognise(self, head: bytes, name: str) -> str | None:
-        """Name the dialect, if a file that starts with `head` may hold flows of this format."""
+        """Name the dialect, if a file that starts with these lines may hold this format's flows."""
+        return None
+
+    def recognise_file(self, start: bytes, name: str) -> str | None:
+        """Name the dialect, if `read` takes a file that starts with these bytes."""
+        return None
 
     def explain(self, head: bytes) -> str | None:
         """Say what is wrong with a file that nearly is of this format."""
@@ -76,14 +96,18 @@ class Source(Stateful, ABC):
 
     @abstractmethod
     def begin(self, head: bytes, wanted: Wanted) -> None:
-        """Start a file, or raise `SourceError`. Its blocks follow, from its first byte."""
+        """Start a file, or raise `SourceError`. Then comes `read`, or each of its blocks."""
 
-    @abstractmethod
     def parse(self, block: Block) -> Parsed | Callable[[], Parsed]:
         """Make batches of `wanted.names`. Called in log order.
 
         To use every core, return a function that does the heavy part and touches no state.
         """
+        raise NotImplementedError
+
+    def read(self, file: Input) -> Iterator[Parsed | Callable[[], Parsed]]:
+        """As `parse`, for a whole file. Problems are numbered from the file's first record."""
+        raise NotImplementedError
 
     def join(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """Combine parsed records into flows, holding back any that are still open. In order."""

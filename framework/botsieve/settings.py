@@ -9,6 +9,7 @@ from botsieve.addresses import parse_network
 from botsieve.errors import SettingsError
 from botsieve.incidents.rules import Rules
 from botsieve.options import build, read_toml
+from botsieve.watching.options import WatchOptions
 
 DEFAULT_SENSOR = "default"
 MAX_THREADS = 256
@@ -42,6 +43,9 @@ class Settings:
     sensors: dict[str, Sensor] = field(default_factory=dict)
     sources: dict[str, dict[str, Any]] = field(default_factory=dict)
     incidents: Rules = field(default_factory=Rules)
+    watch: WatchOptions = field(default_factory=WatchOptions)
+    allow: list[str] = field(default_factory=list)
+    """Allow-list files."""
 
     def __post_init__(self) -> None:
         _check_networks(self.local_nets)
@@ -84,4 +88,6 @@ def _read(path: Path) -> Settings:
         f"file:{beside(sink[5:])}" if sink.startswith("file:") and sink[5:6] not in "/" else sink
         for sink in settings.sinks
     ]
-    return replace(settings, sensors=sensors, models=models, sinks=sinks)
+    watch = replace(settings.watch, state=settings.watch.state and beside(settings.watch.state))
+    allow = list(map(beside, settings.allow))
+    return replace(settings, sensors=sensors, models=models, sinks=sinks, watch=watch, allow=allow)

@@ -1,15 +1,14 @@
 """The command line. Commands import the library only when they run, so that help is quick."""
 
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 import click
 
-from botsieve.cli.flows import flows
-from botsieve.cli.plugins import plugins
+from botsieve.cli import commands
 from botsieve.cli.process import tuned_process
-from botsieve.cli.score import score
 from botsieve.cli.terminal import diagnostics, printable
-from botsieve.cli.train import train
 from botsieve.errors import BotsieveError
 
 
@@ -24,7 +23,10 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=[score, flows, train, plugins],
+    commands=[
+        getattr(import_module(f"{commands.__name__}.{module.name}"), module.name)
+        for module in iter_modules(commands.__path__)
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="botsieve", prog_name="botsieve")

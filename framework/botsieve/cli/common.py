@@ -61,6 +61,20 @@ def reading_options(command: F) -> F:
     return command
 
 
+def scoring_options(command: F) -> F:
+    for option in (
+        click.option("--emit", type=click.Choice(["incidents", "flagged", "all"], False),
+                     help="Also send the flagged flows' verdicts, or all flows'."),
+        click.option("--sink", "sinks", multiple=True, metavar="URL",
+                     help="Send events here, as in file:events.jsonl. Repeatable."),
+        click.option("--model", "models", multiple=True, metavar="FILE",
+                     help="A model file, a recipe that needs no training, or bundled (the "
+                     "default). Several run side by side."),
+    ):  # fmt: skip
+        command = option(command)
+    return command
+
+
 @contextmanager
 def job(config: Path | None, **given: Any) -> Iterator["Inputs"]:
     from botsieve.inputs import Inputs

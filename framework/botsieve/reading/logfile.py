@@ -3,7 +3,7 @@
 import sys
 from codecs import BOM_UTF8
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from io import BufferedIOBase
 from itertools import chain
 from pathlib import Path
@@ -25,10 +25,21 @@ class LogFile:
         self.path = None if name == STDIN else Path(name)
         self.is_pipe = self.path is None or not self.path.is_file()
         self.size = 0 if self.path is None or self.is_pipe else self.path.stat().st_size
-        self.fault: str | None = None
-        self.position = 0
+        self._stream: Stream | None = None
+        self._ended: tuple[int, str | None] = 0, None
         self._pipe: Iterator[Block | LongLine] | None = None
         self._pipe_head = b""
+        self._pipe_start: bytes | None = None
+
+    @property
+    def position(self) -> int:
+        """How much of the file itself the latest reading has taken."""
+        return self._stream.position if self._stream else self._ended[0]
+
+    @property
+    def fault(self) -> str | None:
+        """Why the archive ended early."""
+        return self._stream.fault if self._stream else self._ended[1]
 
     @contextmanager
     def naming_errors(self) -> Iterator[None]:
@@ -38,6 +49,30 @@ class LogFile:
             raise SourceError(f"{self.name}: {error}") from None
         except OSError as error:
             raise SourceError(f"{self.name}: {error.strerror or error}") from None
+
+    @contextmanager
+    def open(self) -> Iterator[Stream]:
+        """Its bytes from the first, unpacked."""
+        if self.is_pipe:
+            stdin = cast(BufferedIOBase, sys.stdin and sys.stdin.buffer)
+            self._stream = self._stream or Stream(self.path.open("rb") if self.path else stdin)
+            yield self._stream
+            return
+        with Path(self.name).open("rb") as file:
+            self._stream = stream = Stream(file)
+            try:
+                yield stream
+            finally:
+                self._stream, self._ended = None, (stream.position, stream.fault)
+
+    def start(self) -> bytes:
+        """The first bytes, unpacked. Of a pipe, ask before anything else."""
+        if self._pipe_start is None:
+            with self.open() as stream:
+                start = stream.peek(HEAD_BYTES)
+            self._pipe_start = start if self.is_pipe else None
+            return start
+        return self._pipe_start
 
     def head(self) -> bytes:
         """The first lines, unpacked."""
@@ -67,13 +102,9 @@ class LogFile:
                 yield from blocks
 
     def _read(self, block_bytes: int) -> Generator[Block | LongLine, None, None]:
-        stdin = cast(BufferedIOBase, sys.stdin and sys.stdin.buffer)
-        with self.path.open("rb") if self.path else nullcontext(stdin) as file:
-            stream = Stream(file)
+        with self.open() as stream:
             for number, block in enumerate(read_blocks(stream, block_bytes)):
                 if not number and isinstance(block, Block) and block.buffer.startswith(BOM_UTF8):
                     kind = LastLine if isinstance(block, LastLine) else Block
                     block = kind(block.buffer, len(BOM_UTF8), block.stop)
-                self.position, self.fault = stream.position, stream.fault
                 yield block
-            self.position, self.fault = stream.position, stream.fault

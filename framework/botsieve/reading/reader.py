@@ -78,12 +78,7 @@ class Reader:
             source, account = sources[found.series], _Account(found.file, summary)
             try:
                 with found.entry.running(), found.file.naming_errors():
-                    source.begin(found.file.head(), self._wanted)
-                    tasks = (
-                        _task(source, block, found.file)
-                        for block in found.file.blocks(self._block_bytes)
-                    )
-                    for lines, parsed in self._workers.run(tasks):
+                    for lines, parsed in self._workers.run(self._tasks(source, found)):
                         account.add(lines, parsed)
                         yield from ((found, f) for f in map(source.join, parsed.batches) if f)
                     if found is last[found.series] and (rest := source.flush()):
@@ -95,6 +90,13 @@ class Reader:
             else:
                 account.close(source)
 
+    def _tasks(self, source: Source, found: Log) -> Iterator[Callable[[], tuple[int, Parsed]]]:
+        file = found.file
+        source.begin(file.start() if found.whole else file.head(), self._wanted)
+        if found.whole:
+            return (partial(_finish, None, work) for work in source.read(file))
+        return (_task(source, block, file) for block in file.blocks(self._block_bytes))
+
 
 def _task(
     source: Source, block: Block | LongLine, file: LogFile
@@ -103,8 +105,11 @@ def _task(
         return partial(_bad_line, f"the line is longer than {MAX_LINE_BYTES >> 20} MiB")
     if isinstance(block, LastLine) and file.fault:
         return partial(_bad_line, "the line is cut off")
-    work = source.parse(block)
-    return lambda: (block.lines, work if isinstance(work, Parsed) else work())
+    return partial(_finish, block, source.parse(block))
+
+
+def _finish(block: Block | None, work: Parsed | Callable[[], Parsed]) -> tuple[int, Parsed]:
+    return block.lines if block else 0, work if isinstance(work, Parsed) else work()
 
 
 def _bad_line(problem: str) -> tuple[int, Parsed]:

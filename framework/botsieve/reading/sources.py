@@ -34,10 +34,13 @@ class Sources:
         source: Source = entry.create(self._options.get(entry.declared.name))
         return source
 
-    def recognise(self, head: bytes, name: str) -> tuple[Entry, Source, str] | None:
+    def recognise(
+        self, head: bytes, name: str, whole: bool = False
+    ) -> tuple[Entry, Source, str] | None:
+        """`head` is a file's first lines, or with `whole` its first bytes."""
         for entry, source in self.available:
             with entry.running():
-                if dialect := source.recognise(head, name):
+                if dialect := (source.recognise_file if whole else source.recognise)(head, name):
                     return entry, source, dialect
         return None
 

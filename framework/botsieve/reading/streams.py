@@ -38,6 +38,13 @@ class Stream:
         """How much of the file itself has been read."""
         self.fault: str | None = None
         """Why the archive ended early."""
+        self._peeked = b""
+
+    def peek(self, count: int) -> bytes:
+        """The first bytes, which are then read again."""
+        buffer = bytearray(count)
+        self._peeked = bytes(buffer[: self.readinto(memoryview(buffer))])
+        return self._peeked
 
     def readinto(self, buffer: memoryview) -> int:
         size = 0
@@ -46,7 +53,9 @@ class Stream:
         return size
 
     def _read_some(self, buffer: memoryview) -> int:
-        if self._new_member:
+        if self._peeked:
+            data, self._peeked = self._peeked[: len(buffer)], self._peeked[len(buffer) :]
+        elif self._new_member:
             data = self._unpack(self._new_member, min(len(buffer), _PIECE_BYTES))
         elif self._pending:
             data, self._pending = self._pending[: len(buffer)], self._pending[len(buffer) :]

@@ -33,6 +33,8 @@ class Log:
     entry: Entry
     precedence: int
     dialect: str
+    whole: bool
+    """The source reads the file by itself, and is not given its lines."""
     time: float = float("inf")
     first_flow: int | None = None
     columns: frozenset[str] = frozenset()
@@ -73,22 +75,23 @@ def _inspect(file: LogFile, sources: Sources, wanted: Wanted, summary: Summary) 
     name = Path(file.name).name
     expected = file.chosen or bool(_FLOW_LOG_NAME.match(name))
     try:
-        head = file.head()
+        whole = sources.recognise(head := file.start(), name, whole=True)
+        head = head if whole else file.head()
     except PermissionError:
         if expected:
             raise
         log.warning("%s: left alone: no permission to read it", file.name)
-        head = b""
+        whole, head = None, b""
     if not head.strip() and not file.fault and not file.size > HEAD_BYTES and expected:
         summary.files += 1
         return None
-    if not (recognised := sources.recognise(head, name)):
+    if not (recognised := whole or sources.recognise(head, name)):
         if expected:
             raise SourceError(file.fault or sources.explain(head))
         summary.left_alone.append(file.name)
         return None
     entry, source, dialect = recognised
-    found = Log(file, entry, source.precedence, dialect)
+    found = Log(file, entry, source.precedence, dialect, bool(whole))
     with entry.running():
         flows = _first_flows(found, sources, head, wanted)
     if flows:
@@ -105,10 +108,14 @@ def _first_flows(
 ) -> pa.RecordBatch | None:
     source = sources.create(found.entry)
     source.begin(head, wanted)
-    for block in [Block.of(head)] if found.file.is_pipe else found.file.blocks(HEAD_BYTES):
-        if isinstance(block, Block):
-            work = source.parse(block)
-            for batch in (work if isinstance(work, Parsed) else work()).batches:
-                if flows := source.join(batch):
-                    return flows
+    file = found.file
+    if found.whole:
+        parts = iter(()) if file.is_pipe else source.read(file)
+    else:
+        blocks = [Block.of(head)] if file.is_pipe else file.blocks(HEAD_BYTES)
+        parts = (source.parse(block) for block in blocks if isinstance(block, Block))
+    for work in parts:
+        for batch in (work if isinstance(work, Parsed) else work()).batches:
+            if flows := source.join(batch):
+                return flows
     return source.flush()

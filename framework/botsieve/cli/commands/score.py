@@ -7,7 +7,15 @@ from typing import Any
 
 import click
 
-from botsieve.cli.common import FILE, job, reading_options, sensor_option, sensor_paths, table_name
+from botsieve.cli.common import (
+    FILE,
+    job,
+    reading_options,
+    scoring_options,
+    sensor_option,
+    sensor_paths,
+    table_name,
+)
 from botsieve.cli.process import tune_for_streaming
 
 
@@ -15,14 +23,7 @@ from botsieve.cli.process import tune_for_streaming
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @sensor_option
 @reading_options
-@click.option(
-    "--model",
-    "models",
-    multiple=True,
-    metavar="FILE",
-    help="A model file, a recipe that needs no training, or bundled (the default). "
-    "Several run side by side.",
-)
+@scoring_options
 @click.option(
     "--format",
     "style",
@@ -36,18 +37,6 @@ from botsieve.cli.process import tune_for_streaming
     type=FILE,
     callback=table_name,
     help="Write every flow's score to a .csv or .parquet file.",
-)
-@click.option(
-    "--sink",
-    "sinks",
-    multiple=True,
-    metavar="URL",
-    help="Send events here, as in file:events.jsonl. Repeatable.",
-)
-@click.option(
-    "--emit",
-    type=click.Choice(["incidents", "flagged", "all"], case_sensitive=False),
-    help="Also give sinks and jsonl the flagged flows' verdicts, or all flows'.",
 )
 def score(
     paths: Sequence[str],

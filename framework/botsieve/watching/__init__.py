@@ -1,0 +1,1 @@
+"""Follows live logs, and keeps what it has read through any crash."""
