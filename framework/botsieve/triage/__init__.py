@@ -1,0 +1,1 @@
+"""What an analyst does with incidents: list, explain, allow and label them."""
