@@ -1,6 +1,7 @@
 """What each of the six kinds of component must do."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -42,12 +43,21 @@ class Parsed:
     """The first few bad records: the line within the block, from 0, and what is wrong."""
     other: int = 0
     """Good records that are not flows."""
+    held: int = 0
+    """Good records that went into the source's own state, and not into `batches`."""
+    skipped_as: Counter[str] = field(default_factory=Counter)
+    """Optional: `skipped` by cause. The summary says "skipped 3 bad records (3 cut short)"."""
+    other_as: Counter[str] = field(default_factory=Counter)
+    """Optional: `other` by kind, such as "management" or "not IP"."""
 
     def extend(self, more: "Parsed") -> None:
         self.batches += more.batches
         self.skipped += more.skipped
         self.problems = sorted(self.problems + more.problems)[:MAX_PROBLEMS]
         self.other += more.other
+        self.held += more.held
+        self.skipped_as += more.skipped_as
+        self.other_as += more.other_as
 
 
 class Stateful:
@@ -81,6 +91,12 @@ class Source(Stateful, ABC):
     """Where two logs hold the same traffic, the source with the higher number is used."""
     empty_hint = ""
     """What to tell a user whose log has records, but no flows."""
+    measures: frozenset[str] = frozenset()
+    """Extra columns that this source works out, and that no other program's log has."""
+    measured_from = ""
+    """What those take, such as "packets". Other sources' files are refused in these words."""
+    any_column = False
+    """Its files may hold even what another source measures, as exported flows do."""
 
     def recognise(self, head: bytes, name: str) -> str | None:
         """Name the dialect, if a file that starts with these lines may hold this format's flows."""
@@ -109,13 +125,32 @@ class Source(Stateful, ABC):
         """As `parse`, for a whole file. Problems are numbered from the file's first record."""
         raise NotImplementedError
 
+    def preview(self, file: Input) -> Iterator[Parsed | Callable[[], Parsed]]:
+        """As `read`, on an instance that is then thrown away, to place the file in time.
+
+        Only the first flows are taken. Override this if `read` goes a long way to find them.
+        """
+        return self.read(file)
+
     def join(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """Combine parsed records into flows, holding back any that are still open. In order."""
         return batch
 
     def flush(self) -> pa.RecordBatch | None:
-        """Give up the flows that `join` holds, at the end of input."""
+        """Give up flows that are still held, at the end of input. Called until it gives none."""
         return None
+
+    def notes(self) -> Mapping[str, int]:
+        """What this instance has done so far, for the run's summary: phrases and their counts.
+
+        In a phrase, `{n}` is the count and `{s}` the plural: "unwrapped {n} packet{s}". The
+        framework itself counts the records that `join` merges.
+        """
+        return {}
+
+    def shed(self) -> Mapping[str, int]:
+        """How many entries each bounded table has let go of early, so far."""
+        return {}
 
     def adapt(self, table: pa.Table, wanted: Wanted) -> pa.Table | None:
         """Rename a table's columns to the flow columns, if it holds this format's records."""

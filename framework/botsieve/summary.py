@@ -1,8 +1,10 @@
 """The account of a run: what was read, skipped and not judged."""
 
 import logging
+from collections import Counter
 from dataclasses import dataclass, field
 
+from botsieve.contracts import Source
 from botsieve.errors import SourceError
 
 log = logging.getLogger("botsieve")
@@ -13,6 +15,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def _causes(counts: Counter[str]) -> str:
+    listed = ", ".join(f"{count:,} {cause}" for cause, count in counts.most_common() if count)
+    return f" ({listed})" if listed else ""
+
+
 @dataclass
 class Summary:
     files: int = 0
@@ -21,6 +28,13 @@ class Summary:
     """Bad records."""
     other: int = 0
     """Good records that are not flows."""
+    joined: int = 0
+    """Records that went into another record's flow."""
+    skipped_as: Counter[str] = field(default_factory=Counter)
+    other_as: Counter[str] = field(default_factory=Counter)
+    """`skipped` and `other` by cause, where a source gives one."""
+    notes: Counter[str] = field(default_factory=Counter)
+    """What else the sources did, as `Source.notes` words it."""
     duplicates: int = 0
     """Flows that another of the sensor's logs also holds."""
     not_judged: int = 0
@@ -43,6 +57,15 @@ class Summary:
         if self._reports <= MAX_REPORTS:
             log.warning("%s: skipped: %s", where, problem)
 
+    def add_source(self, name: str, source: Source, joined: int) -> None:
+        """Take in the account of a source that has finished."""
+        self.joined += joined
+        self.notes.update(source.notes())
+        for table, count in source.shed().items():
+            self.shed[f"{name} {table}"] = self.shed.get(f"{name} {table}", 0) + count
+            if count:
+                log.warning("%s: a table was full, and let go of %s %s", name, f"{count:,}", table)
+
     def warn_of_unjudged(self) -> None:
         if self.suggested_nets and self.not_judged < self.flows:
             log.warning(
@@ -60,10 +83,17 @@ class Summary:
     def reading(self) -> str:
         parts = [
             f"Read {counted(self.flows, 'flow')} from {counted(self.files, 'file')}",
-            f"skipped {counted(self.skipped, 'bad record')}",
+            f"skipped {counted(self.skipped, 'bad record')}{_causes(self.skipped_as)}",
         ]
         if self.other:
-            parts.append(f"passed over {counted(self.other, 'other record')}")
+            parts.append(
+                f"passed over {counted(self.other, 'other record')}{_causes(self.other_as)}"
+            )
+        if self.joined:
+            parts.append(f"joined {counted(self.joined, 'record')} into longer flows")
+        for phrase, count in self.notes.items():
+            if count:
+                parts.append(phrase.format(n=f"{count:,}", s="" if count == 1 else "s"))
         if self.duplicates:
             parts.append(f"left out {counted(self.duplicates, 'flow')} that another log repeats")
         if self.left_alone:

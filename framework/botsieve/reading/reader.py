@@ -1,6 +1,7 @@
 """Reads a sensor's logs as one stream of flow batches."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -74,21 +75,32 @@ class Reader:
     ) -> Iterator[tuple[Log, pa.RecordBatch]]:
         last = {found.series: found for found in logs}
         sources = {series: self._sources.create(found.entry) for series, found in last.items()}
+        held: Counter[object] = Counter()  # Rows that went into `join`, less those that came out.
         for found in logs:
             source, account = sources[found.series], _Account(found.file, summary)
             try:
                 with found.entry.running(), found.file.naming_errors():
                     for lines, parsed in self._workers.run(self._tasks(source, found)):
                         account.add(lines, parsed)
-                        yield from ((found, f) for f in map(source.join, parsed.batches) if f)
-                    if found is last[found.series] and (rest := source.flush()):
-                        yield found, rest
+                        for batch in parsed.batches:
+                            flows = source.join(batch)
+                            held[found.series] += len(batch) - len(flows)
+                            if flows:
+                                yield found, flows
             except SourceError as error:
                 if found.file.chosen or summary is None:
                     raise
                 summary.failures.append(str(error))
             else:
                 account.close(source)
+            if found is last[found.series]:  # Even if it failed: earlier files left flows open.
+                with found.entry.running():
+                    while rest := source.flush():
+                        held[found.series] -= len(rest)
+                        yield found, rest
+                    if summary is not None:
+                        joined = max(held[found.series], 0)
+                        summary.add_source(found.entry.declared.name, source, joined)
 
     def _tasks(self, source: Source, found: Log) -> Iterator[Callable[[], tuple[int, Parsed]]]:
         file = found.file
@@ -122,6 +134,7 @@ class _Account:
     def __init__(self, file: LogFile, summary: Summary | None) -> None:
         self._file, self._summary = file, summary
         self._lines = self._records = self._skipped = self._other = 0
+        self._other_as: Counter[str] = Counter()
         self._problems: list[tuple[int, str]] = []
 
     def add(self, lines: int, parsed: Parsed) -> None:
@@ -131,10 +144,12 @@ class _Account:
             self._problems.append((self._lines + at + 1, problem))
             summary.report(f"{self._file.name}:{self._lines + at + 1}", problem)
         self._lines += lines
-        self._records += sum(map(len, parsed.batches))
+        self._records += sum(map(len, parsed.batches)) + parsed.held
         self._skipped += parsed.skipped
         self._other += parsed.other
+        self._other_as += parsed.other_as
         summary.skipped += parsed.skipped
+        summary.skipped_as += parsed.skipped_as
 
     def close(self, source: Source) -> None:
         if (summary := self._summary) is None:
@@ -145,6 +160,7 @@ class _Account:
             return
         summary.files += 1
         summary.other += self._other
+        summary.other_as += self._other_as
         if self._file.fault:
             summary.cut.append(name)
             log.warning("%s: %s; its whole records were read", name, self._file.fault)

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from botsieve.contracts import Source
-from botsieve.errors import PluginError
+from botsieve.contracts import Source, Wanted
+from botsieve.errors import PluginError, SourceError
 from botsieve.registry import Entry, Registry
 
 log = logging.getLogger(__name__)
@@ -43,6 +43,16 @@ class Sources:
                 if dialect := (source.recognise_file if whole else source.recognise)(head, name):
                     return entry, source, dialect
         return None
+
+    def check(self, entry: Entry, source: Source, wanted: Wanted) -> None:
+        """Refuse a source's file if what is wanted can only be measured by another source."""
+        lacking = set() if source.any_column else set(wanted.required) - source.measures
+        for other, measurer in self.available:
+            if lacking & measurer.measures:
+                raise SourceError(
+                    f"the model or its features need {measurer.measured_from}, and this is a "
+                    f"{entry.declared.name} log; give a {other.declared.name} file instead"
+                )
 
     def explain(self, head: bytes) -> str:
         """Why no source takes a file."""

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -91,6 +91,7 @@ def _inspect(file: LogFile, sources: Sources, wanted: Wanted, summary: Summary) 
         summary.left_alone.append(file.name)
         return None
     entry, source, dialect = recognised
+    sources.check(entry, source, wanted)
     found = Log(file, entry, source.precedence, dialect, bool(whole))
     with entry.running():
         flows = _first_flows(found, sources, head, wanted)
@@ -110,12 +111,16 @@ def _first_flows(
     source.begin(head, wanted)
     file = found.file
     if found.whole:
-        parts = iter(()) if file.is_pipe else source.read(file)
+        parts = iter(()) if file.is_pipe else source.preview(file)
     else:
         blocks = [Block.of(head)] if file.is_pipe else file.blocks(HEAD_BYTES)
         parts = (source.parse(block) for block in blocks if isinstance(block, Block))
-    for work in parts:
-        for batch in (work if isinstance(work, Parsed) else work()).batches:
-            if flows := source.join(batch):
-                return flows
+    try:
+        for work in parts:
+            for batch in (work if isinstance(work, Parsed) else work()).batches:
+                if flows := source.join(batch) or source.flush():
+                    return flows
+    finally:
+        if isinstance(parts, Generator):  # It may hold a file or a child process.
+            parts.close()
     return source.flush()
