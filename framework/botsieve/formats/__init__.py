@@ -1,0 +1,33 @@
+"""Events in the forms that SIEMs read. docs/formats.md has the mappings."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from botsieve.contracts import Event
+from botsieve.formats.cef import cef_line
+from botsieve.formats.ecs import ecs_document
+from botsieve.formats.facts import delivery_key, epoch_ms, message
+from botsieve.formats.ocsf import ocsf_finding
+from botsieve.jsonl import event_lines, json_text
+
+__all__ = ["Format", "delivery_key", "epoch_ms", "message", "render", "render_lines"]
+
+Format = Literal["json", "ecs", "ocsf", "cef"]
+_RENDERERS: dict[Format, Callable[[Event], bytes]] = {
+    "json": json_text,
+    "ecs": lambda event: json_text(ecs_document(event)),
+    "ocsf": lambda event: json_text(ocsf_finding(event)),
+    "cef": cef_line,
+}
+
+
+def render(event: Event, format: Format) -> bytes:
+    """One line of printable UTF-8, without its newline."""
+    return _RENDERERS[format](event)
+
+
+def render_lines(events: Sequence[Event], format: Format) -> bytes:
+    """A line for each event. Faster than `render` for many."""
+    if format == "json":
+        return event_lines(events)
+    return b"\n".join([*map(_RENDERERS[format], events), b""])
