@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from botsieve.arrays import coded_array
 from botsieve.schema import ADDRESS, DICTIONARIES, ICMP, TCP
-from botsieve.triage.allow import Allowlist, address_number
-from botsieve.triage.rules import Rule
+from botsieve.triage.allow import Allowlist
+from botsieve.triage.rules import Rule, address_number
 
 ADDRESSES = st.sampled_from(
     "0.0.0.0 10.0.0.0 10.0.0.7 10.0.0.8 10.0.255.255 10.1.0.0 203.0.113.9 255.255.255.255 "

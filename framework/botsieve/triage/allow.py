@@ -1,6 +1,5 @@
 """Decides which flows the allow rules hide."""
 
-import ipaddress
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
@@ -14,13 +13,7 @@ from botsieve.addresses import Network, network_range
 from botsieve.arrays import Array, address_words, numbers
 from botsieve.schema import ICMP
 from botsieve.triage.matcher import ANY_PORT, EVERYWHERE, NO_MATCH, Box, Matcher, Span
-from botsieve.triage.rules import MAX_PORT, Rule, RuleSet
-
-
-def address_number(text: str) -> int:
-    """An address as the number that flows hold."""
-    address = ipaddress.ip_address(text)
-    return int(address) | (0xFFFF << 32 if address.version == 4 else 0)
+from botsieve.triage.rules import MAX_PORT, Rule, RuleSet, address_number
 
 
 def _span(network: Network | None) -> Span:

@@ -21,6 +21,12 @@ ENTRY, OPTIONS = "rule", ("resolvers",)
 _DOMAIN = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]*[a-z_][a-z0-9_-]*")
 
 
+def address_number(text: str) -> int:
+    """An address as the number that flows hold."""
+    address = ipaddress.ip_address(text)
+    return int(address) | (0xFFFF << 32 if address.version == 4 else 0)
+
+
 def network(value: object, what: str) -> Network:
     """Stricter than a local network, since a slip here hides hosts."""
     try:
@@ -138,7 +144,7 @@ class RuleSet:
 
     rules: list[Rule] = field(default_factory=list)
     resolvers: list[Network] = field(default_factory=list)
-    """The DNS servers whose answers count for a domain rule. None listed: the local ones."""
+    """The DNS servers whose answers count for a domain rule. None listed: any local one."""
 
     @classmethod
     def of(cls, file: EntryFile) -> "RuleSet":

@@ -1,0 +1,185 @@
+"""Reads the names that a sensor's own logs give to addresses. Nothing is ever resolved."""
+
+import json
+import re
+import tempfile
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import IPv6Address
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from botsieve.arrays import numbers
+from botsieve.blocks import Block, LastLine, read_blocks
+from botsieve.errors import SourceError
+from botsieve.reading.logfile import HEAD_BYTES, STDIN
+from botsieve.reading.paths import find_files
+from botsieve.reading.streams import Stream
+from botsieve.triage.rules import address_number
+
+DNS, TLS, HTTP = KINDS = "dns", "tls", "http"
+MAX_NEEDLES = 2000
+"""With more, parsing every line is quicker than searching for them first."""
+_DNS_PORT = "53"
+_ZEEK_LOGS = {DNS: "dns", TLS: "ssl", HTTP: "http"}
+_ZEEK_FIELDS = {DNS: ("query", "answers"), TLS: ("server_name",), HTTP: ("host", "uri")}
+_ZEEK_ENDS = ("id_orig_h", "id_resp_h", "id_resp_p")
+_JSON_MARKS = {DNS: "answers|grouped", TLS: "server_name|sni", HTTP: "uri|hostname"}
+_JSON_LOG = re.compile(rb'"(event_type|query|trans_id|server_name|cipher|trans_depth)"\s*:')
+
+
+class Naming(NamedTuple):
+    """A DNS answer from `server`, or a name that `client` claimed for it."""
+
+    kind: str
+    name: str
+    client: int
+    server: int
+    addresses: tuple[int, ...]
+
+
+def _naming(kind: str, name: Any, client: Any, server: Any, answers: Iterable[Any]) -> Naming:
+    if not isinstance(name, str):
+        raise ValueError("no name")
+    addresses = []
+    for answer in answers if kind == DNS else [server]:
+        with suppress(ValueError):  # Aliases and other records lie among the addresses.
+            addresses.append(address_number(str(answer)))
+    ends = address_number(str(client)), address_number(str(server))
+    return Naming(kind, name.lower().removesuffix("."), *ends, tuple(addresses))
+
+
+def _from_zeek(row: dict[str, Any]) -> Naming:
+    kind = next((kind for kind in KINDS if _ZEEK_FIELDS[kind][0] in row), DNS)
+    if kind == DNS and str(row["id_resp_p"]) != _DNS_PORT:
+        raise ValueError("anyone may answer mDNS, LLMNR and NetBIOS")
+    answers = row.get("answers", [])
+    answers = answers.split(",") if isinstance(answers, str) else answers
+    return _naming(kind, row[_ZEEK_FIELDS[kind][0]], row["id_orig_h"], row["id_resp_h"], answers)
+
+
+def _from_eve(event: dict[str, Any]) -> Naming:
+    kind, ends = event["event_type"], [event["src_ip"], event["dest_ip"]]
+    if kind != DNS:
+        name = event[kind][{TLS: "sni", HTTP: "hostname"}[kind]]
+        return _naming(kind, name, ends[0], ends[1], ())
+    dns, serving = event[DNS], [str(event[end]) == _DNS_PORT for end in ("src_port", "dest_port")]
+    if sum(serving) != 1 or dns["type"] not in ("answer", "response"):
+        raise ValueError("not clearly a server's answer")
+    client, server = ends[::-1] if serving[0] else ends
+    (question,) = dns.get("queries", [dns])  # Suricata 8 lists them; 7 has just the one.
+    answers = [one.get("rdata") for one in dns.get("answers", ()) if one["rrtype"] in ("A", "AAAA")]
+    answers = answers or [a for one in ("A", "AAAA") for a in dns.get("grouped", {}).get(one, ())]
+    return _naming(DNS, question["rrname"], client, server, answers)
+
+
+def _from_json(line: bytes) -> Naming:
+    record = json.loads(line)
+    if "event_type" in record:
+        return _from_eve(record)
+    return _from_zeek({key.replace(".", "_"): value for key, value in record.items()})
+
+
+def _zeek_rows(lines: list[bytes], fields: list[str], kind: str) -> list[dict[str, Any]]:
+    """zat takes only a plain file, in which a quote or `#` would end a value or a line early."""
+    from zat.log_to_dataframe import LogToDataFrame
+
+    whole = b"".join(one for one in lines if one.count(b"\t") == len(fields) - 1 and one[0] != 35)
+    text = whole.decode(errors="replace").replace("\r\n", "\n")
+    text = re.sub(r'["#\r\0]', lambda found: f"\\x{ord(found[0]):02x}", text)
+    types = "\tstring" * len(fields)  # So that one bad number does not cost the other lines.
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".log") as file:
+        file.write("\t".join(["#fields", *fields]) + f"\n#types{types}\n{text}")
+        file.flush()
+        wanted = [*_ZEEK_ENDS, *_ZEEK_FIELDS[kind][: 1 + (kind == DNS)]]
+        frame = LogToDataFrame().create_dataframe(file.name, False, False, list(wanted))
+    return list(frame[wanted].dropna().drop_duplicates().to_dict("records"))
+
+
+def _lines(block: Block, patterns: Sequence[str]) -> list[bytes]:
+    """Those that have every pattern."""
+    import pyarrow.compute as pc
+
+    ends = np.flatnonzero(block.data[block.start : block.stop] == 10) + (block.start + 1)
+    buffers = [None, pa.py_buffer(np.append(block.start, ends)), pa.py_buffer(block.buffer)]
+    lines = pa.Array.from_buffers(pa.large_binary(), len(ends), buffers)
+    for pattern in patterns:
+        if numbers(found := pc.match_substring_regex(lines, pattern, ignore_case=True)).any():
+            lines = lines.filter(found)
+        else:
+            return []
+    return list(lines.to_pylist())
+
+
+@dataclass
+class NameLog:
+    path: Path
+    head: bytes
+    """Its first bytes, unpacked."""
+    packed: bool
+    fields: list[str]
+    """Of a Zeek TSV log; none for JSON."""
+    end: int = 0
+    """Where the whole lines ended, at the latest reading."""
+
+    @classmethod
+    def recognise(cls, path: Path) -> "NameLog | None":
+        with path.open("rb") as file:
+            head = Stream(file).peek(HEAD_BYTES)
+            packed = file.seek(0) == 0 and file.read(4) != head[:4]
+        if header := re.search(rb"(?m)^#fields\t([!-~\t]+?)\r?\n", head):
+            log = cls(path, head, packed, header[1].decode().replace(".", "_").split("\t"))
+            return log if log._zeek_kind and len(set(log.fields)) == len(log.fields) else None
+        return cls(path, head, packed, []) if _JSON_LOG.search(head) else None
+
+    @property
+    def _zeek_kind(self) -> str | None:
+        has = set(self.fields).issuperset
+        return next((kind for kind in KINDS if has(("ts", *_ZEEK_ENDS, *_ZEEK_FIELDS[kind]))), None)
+
+    def read(self, kinds: Sequence[str], needles: Collection[str], at: int = 0) -> Iterator[Naming]:
+        """At least the records, from byte `at`, that mention one of `needles`."""
+        if not needles or (self.fields and self._zeek_kind not in kinds):
+            return
+        marks = "|".join(_JSON_MARKS[kind] for kind in kinds)
+        patterns = [] if self.fields else [f'"({marks})"']
+        if len(needles) <= MAX_NEEDLES:
+            patterns.append("|".join(map(re.escape, needles)))
+        with self.path.open("rb") as file:
+            file.seek(at)
+            stream, unfinished = Stream(file), 0
+            for block in read_blocks(stream):
+                if isinstance(block, LastLine):
+                    unfinished = block.stop - 1
+                if isinstance(block, Block) and not (unfinished and self.fields):
+                    yield from (n for n in self._parse(_lines(block, patterns)) if n.kind in kinds)
+            self.end = at + stream.position - unfinished
+
+    def _parse(self, lines: list[bytes]) -> Iterator[Naming]:
+        kind = self._zeek_kind
+        for record in _zeek_rows(lines, self.fields, kind) if kind and lines else lines:
+            with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                yield _from_zeek(record) if isinstance(record, dict) else _from_json(record)
+
+
+def candidate_files(paths: Iterable[str], kinds: Sequence[str] = KINDS) -> list[Path]:
+    """The files that `paths` name, and the dns, ssl or http log beside each conn log."""
+    found: dict[Path, Path] = {}
+    for path in (Path(text) for text in paths if text != STDIN):
+        names = [path.name.replace("conn", _ZEEK_LOGS[kind], 1) for kind in kinds]
+        for name in dict.fromkeys([path.name, *names]):
+            with suppress(SourceError):
+                for file in find_files([path.parent / name]):
+                    if file.path and not file.is_pipe:
+                        found.setdefault(file.path.resolve(), file.path)
+    return list(found.values())
+
+
+def address_needles(addresses: Iterable[int]) -> set[str]:
+    """Each address as Zeek writes it, and as Suricata does."""
+    ips = [ip.ipv4_mapped or ip for ip in map(IPv6Address, addresses)]
+    return {text for ip in ips for text in (ip.compressed, ip.exploded)}
