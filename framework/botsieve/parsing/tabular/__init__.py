@@ -1,0 +1,1 @@
+"""Tables, for source and feature plugins: their columns' names, and their values' spellings."""
