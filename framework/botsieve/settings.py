@@ -37,7 +37,8 @@ class Sensor:
 class Settings:
     local_nets: list[str] = field(default_factory=list)
     models: list[str] = field(default_factory=lambda: ["bundled"])
-    sinks: list[str] = field(default_factory=list)
+    sinks: list[Any] = field(default_factory=list)
+    """URLs, or tables of a `url` and options."""
     emit: Emit = "incidents"
     threads: int | None = None
     sensors: dict[str, Sensor] = field(default_factory=dict)
@@ -49,6 +50,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         _check_networks(self.local_nets)
+        if not all(isinstance(sink, str | dict) for sink in self.sinks):
+            raise ValueError("each of sinks must be a URL, or a table with a url")
         if not self.models:
             raise ValueError("models must name at least one model")
         if self.threads is not None and not 1 <= self.threads <= MAX_THREADS:
@@ -65,13 +68,16 @@ def load_settings(path: str | os.PathLike[str] | None = None, **given: Any) -> S
     checked = build(Settings, given, "settings")
     changes = {name: getattr(checked, name) for name in given}
     for name in {"local_nets", "sinks"} & changes.keys():
-        changes[name] = [*dict.fromkeys(getattr(settings, name) + changes[name])]
+        changes[name] = getattr(settings, name) + changes[name]
     return replace(settings, **changes)
 
 
 def _read(path: Path) -> Settings:
     """Paths in the file are relative to it."""
-    settings = build(Settings, read_toml(path), str(path))
+    table = read_toml(path)
+    if not isinstance(table.get("sinks", []), list):  # Said here, so that no secret is repeated.
+        raise SettingsError(f'{path}: write sinks = ["URL"], or a [[sinks]] table for each')
+    settings = build(Settings, table, str(path))
 
     def beside(text: str) -> str:
         return text if text == "-" or text.startswith("~") else str(path.parent / text)
@@ -85,7 +91,7 @@ def _read(path: Path) -> Settings:
         for model in settings.models
     ]
     sinks = [
-        f"file:{beside(sink[5:])}" if sink.startswith("file:") and sink[5:6] not in "/" else sink
+        {"relative_to": str(path.parent), **({"url": sink} if isinstance(sink, str) else sink)}
         for sink in settings.sinks
     ]
     watch = replace(settings.watch, state=settings.watch.state and beside(settings.watch.state))

@@ -1,39 +1,89 @@
-"""Opens the sinks that URLs name, and hands events to them."""
+"""Hands events to the sinks at once, for jobs that have no state to queue them in."""
 
+import time
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from botsieve.contracts import Event
-from botsieve.errors import SettingsError
-from botsieve.model import Part
-from botsieve.options import parameters
+from botsieve.delivery.batch import MAX_BATCH_EVENTS, Batch
+from botsieve.delivery.choices import TYPES, Written
+from botsieve.delivery.failures import Paused
+from botsieve.delivery.outlet import Outcome, Outlet, open_outlets
+from botsieve.errors import BotsieveError, OutputError, PluginError
 from botsieve.registry import Registry
+from botsieve.summary import counted
+
+RETRY_SECONDS = (0.5, 1.0, 2.0, 4.0)
+
+
+def deliver(outlet: Outlet, batch: Batch, retries: Sequence[float] = ()) -> Outcome:
+    """Send, and wait out an outage for `retries` seconds in turn. Progress starts them again."""
+    outcome, mark, waits = Outcome(batch), None, iter(retries)
+    while before := len(outcome.left):
+        try:
+            outcome.left = outlet.missing(mark, outcome.left)
+            mark = outlet.mark()
+            sent = outlet.send(outcome.left)
+            outcome = Outcome(sent.left, outcome.rejected + sent.rejected, sent.error)
+        except BotsieveError as error:
+            outcome.error = error
+        if len(outcome.left) < before:
+            waits = iter(retries)
+        if not outcome.error or isinstance(outcome.error, Paused | PluginError):
+            break
+        if (wait := next(waits, None)) is None:
+            break
+        time.sleep(wait)
+    return outcome
+
+
+@dataclass
+class _Account:
+    outlet: Outlet
+    lost: int = 0
+    why: str = ""
+    given_up: bool = False
 
 
 class Sinks:
-    def __init__(self, urls: Iterable[str], registry: Registry) -> None:
-        self._parts = [_open(url, registry) for url in urls]
+    """A sink that fails is given up and stops no other; `close` then raises."""
+
+    def __init__(self, sinks: Iterable[Written], registry: Registry) -> None:
+        self._accounts = [_Account(outlet) for outlet in open_outlets(sinks, registry)]
+        for account in self._accounts:
+            account.outlet.tick()  # Refuses an unusable path before any work is done.
 
     def __bool__(self) -> bool:
-        return bool(self._parts)
+        return bool(self._accounts)
 
     def write(self, events: Sequence[Event]) -> None:
-        for part in self._parts if events else ():
-            with part.entry.running():
-                part.component.write(events)
+        whole = Batch.of(events if self else ())
+        for account in self._accounts:
+            batch = whole if account.outlet.types == TYPES else whole.only(account.outlet.types)
+            for start in range(0, len(batch), MAX_BATCH_EVENTS):
+                self._send(account, batch[start : start + MAX_BATCH_EVENTS])
+
+    def _send(self, account: _Account, batch: Batch) -> None:
+        outcome = (
+            Outcome(batch) if account.given_up else deliver(account.outlet, batch, RETRY_SECONDS)
+        )
+        account.lost += len(outcome.left) + len(outcome.rejected)
+        if outcome.error:
+            account.given_up, account.why = True, str(outcome.error)
+        elif outcome.rejected:
+            account.why = outcome.rejected[-1][1]
 
     def close(self) -> None:
-        for part in self._parts:
-            if hasattr(part.component, "close"):
-                with part.entry.running():
-                    part.component.close()
-
-
-def _open(url: str, registry: Registry) -> Part:
-    name, colon, target = url.partition(":")
-    if not colon and name not in registry.names("sink"):
-        raise SettingsError(f"a sink is written NAME:TARGET, as in file:{url}")
-    entry = registry.get("sink", name.lower())
-    first = list(parameters(entry.load()))[:1]
-    return Part(
-        entry, entry.create(dict.fromkeys(first, target.removeprefix("//")) if target else {})
-    )
+        failures = []
+        for account in self._accounts:
+            name = account.outlet.name
+            if account.lost:
+                lost = counted(account.lost, "event")
+                failures.append(f"could not deliver {lost} to {name}: {account.why}")
+            try:
+                account.outlet.close()
+            except BotsieveError as error:
+                failures.append(f"{name}: {error}")
+        self._accounts = []
+        if failures:
+            raise OutputError("; ".join(failures))

@@ -1,34 +1,81 @@
-"""Appends events to a file, one JSON object a line."""
+"""Appends events to a file, one a line."""
 
-import errno
+import fcntl
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, Any
 
 from botsieve import Event
 from botsieve.errors import OutputError
-from botsieve.jsonl import event_lines
+from botsieve.formats import Format
+from botsieve_plugins.sinks.rendering import rendered
+from botsieve_plugins.sinks.rotated import Place, ending, finish_write, sync
 
 
 class File:
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self.write([])  # Refuse an unusable path before any work is done.
+    """Opens the file anew for each write, so that it can be rotated."""
+
+    def __init__(self, path: str, format: Format = "json") -> None:
+        self.path, self.format = Path(path), format
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise OutputError(f"cannot write to {self.path}: {error.strerror or error}") from None
+
+    @contextmanager
+    def _appending(self) -> Iterator[IO[bytes]]:
+        """The file, ending in a whole line. Other writers of ours wait meanwhile."""
+        regular = self._is_regular()
+        with self._reporting(), self.path.open("a+b" if regular else "ab") as file:
+            if regular:
+                fcntl.flock(file, fcntl.LOCK_EX)
+                if ending(file)[-1:] not in b"\n":
+                    file.write(b"\n")
+                    file.flush()
+            yield file
+
+    def _is_regular(self) -> bool:
+        with self._reporting():
+            return self.path.is_file() or not self.path.exists()
+
+    def tick(self) -> None:
+        """Create the file, or say why it cannot be. A pipe's reader would take that for the end."""
+        with self._reporting():
+            if not self.path.is_fifo():
+                self.path.open("ab").close()
 
     def write(self, events: Sequence[Event]) -> None:
-        # Opened anew each time, so that the file can be rotated.
+        text = b"\n".join([*rendered(events, self.format), b""])
+        with self._appending() as file:
+            file.write(text)
+            file.flush()
+            sync(file.fileno())
+            status = os.fstat(file.fileno())
+            if status.st_size == len(text):  # A new file's name has to outlive a power cut too.
+                _sync_folder(self.path.resolve().parent)
+            if status.st_size and not status.st_nlink and not self.path.is_symlink():
+                raise OutputError(f"{self.path} was removed during a write")
+
+    def mark(self) -> Any:
+        if not self._is_regular():
+            return None
+        with self._appending() as file:
+            return {"format": self.format, "place": Place.at_end(self.path, file)}
+
+    def recover(self, mark: Any, events: Sequence[Event]) -> range:
+        with self._reporting():
+            return range(finish_write(Place(*mark["place"]), rendered(events, mark["format"])))
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.access(folder, os.R_OK):
+        descriptor = os.open(folder, os.O_RDONLY)
         try:
-            with Path(self.path).expanduser().open("ab") as file:
-                file.write(event_lines(events))
-                file.flush()
-                _sync(file.fileno())
-        except OSError as error:
-            raise OutputError(f"cannot write to {self.path}: {error.strerror}") from None
-
-
-def _sync(descriptor: int) -> None:
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # A pipe or terminal has no disk.
-            raise
+            sync(descriptor)
+        finally:
+            os.close(descriptor)
