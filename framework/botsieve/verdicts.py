@@ -7,9 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from botsieve.arrays import Array, numbers, text_array, to_arrow
+from botsieve.community import community_ids
 from botsieve.contracts import Event
 from botsieve.export import plain_batch
 from botsieve.hashing import hex_texts, row_hashes
+from botsieve.jsoncolumns import column_events
+from botsieve.jsonl import EventLines
 from botsieve.model import Judgement
 from botsieve.schema import Direction
 from botsieve.times import iso_times
@@ -65,11 +68,15 @@ class Verdicts:
         added = to_arrow(self._scores, valid=self._judged), to_arrow(self.flagged), self._families()
         return pa.RecordBatch.from_arrays([*flows.columns, *added], schema=SCHEMA)
 
-    def events(self, rows: Array) -> list[Event]:
-        hashes = row_hashes(self._flows, COLUMNS, zlib.crc32(self._sensor.encode()) + 1)
-        batch = self.batch().take(to_arrow(rows))
-        columns = {"id": hex_texts(hashes[rows]), "time": iso_times(batch["start"])}
+    def lines(self, rows: Array) -> EventLines:
+        """The events of these rows, which are in order."""
+        flows, batch = self._flows.select(list(COLUMNS)), self.batch()
+        if len(rows) < len(flows):
+            flows, batch = flows.take(to_arrow(rows)), batch.take(to_arrow(rows))
+        hashes = row_hashes(flows, COLUMNS, zlib.crc32(self._sensor.encode()) + 1)
+        columns = {"id": hex_texts(hashes), "time": iso_times(batch["start"])}
         columns |= {name: batch[name] for name in SCHEMA.names if name != "start"}
-        names = ("type", *columns)
-        values = [["verdict"] * len(rows), *(column.to_pylist() for column in columns.values())]
-        return [dict(zip(names, row, strict=False)) for row in zip(*values, strict=True)]
+        return column_events("verdict", columns | {"community_id": community_ids(flows)})
+
+    def events(self, rows: Array) -> list[Event]:
+        return list(self.lines(rows))
