@@ -2,9 +2,10 @@
 
 import logging
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import click
@@ -37,6 +38,25 @@ def diagnostics() -> Iterator[None]:
 
 
 @contextmanager
+def _compile_notice() -> Iterator[None]:
+    """Explain the wait when compiled code is not in the cache."""
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        unsaid = threading.Lock()
+
+        def on_start(self, _: object) -> None:
+            if self.unsaid.acquire(blocking=False):
+                print("Compiling for this machine. Later runs skip this wait.", file=sys.stderr)
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()):
+        yield
+
+
+@contextmanager
 def progress() -> Iterator[Callable[[int, int, int], None]]:
     """Once work has gone on for a while: a bar on a terminal, and otherwise an occasional line."""
     terminal = sys.stderr.isatty()
@@ -61,7 +81,8 @@ def progress() -> Iterator[Callable[[int, int, int], None]]:
         bar.update(0, completed=done, total=total or None, description=f"{flows:,} flows")
 
     try:
-        yield update
+        with _compile_notice() if terminal else nullcontext():
+            yield update
     finally:
         if bar is not None:
             bar.stop()
