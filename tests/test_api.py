@@ -1,10 +1,14 @@
+import json
+
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from zat.log_to_dataframe import LogToDataFrame
 
 import botsieve
 from botsieve.errors import SettingsError, SourceError
+from logs import as_json, records, small_log
 
 FORMS = {
     "arrow": botsieve.read_flows,
@@ -59,3 +63,19 @@ def test_unusable_tables_raise(office):
 def test_sensors_may_mix_files_and_tables(office):
     result = botsieve.score({"hq": office, "lab": botsieve.read_flows(office)})
     assert [alert["sensor"] for alert in result.alerts] == ["hq", "lab", "hq", "lab"]
+
+
+def test_a_table_of_zeeks_text_gives_the_flows_of_its_file(write):
+    rows, _ = records(small_log(2, proto="unknown_transport", service="-"))
+    frame = pd.DataFrame(rows).assign(ip_proto=["47", "-"])
+    path = write(frame.to_csv(sep="\t", index=False))
+    assert botsieve.read_flows(frame) == botsieve.read_flows(path)
+    assert botsieve.read_flows(frame)["proto"].to_pylist() == ["gre", "unknown"]
+
+
+def test_a_table_may_nest_the_endpoints_and_mix_logs():
+    rows = list(map(json.loads, as_json(small_log(3), _path="conn_red").splitlines()))
+    for row in rows:
+        row["id"] = {key[3:]: row.pop(key) for key in list(row) if key.startswith("id.")}
+    rows += [rows[0] | {"_path": "dns", "conn_state": None}, rows[0] | {"_path": "conn_long"}]
+    assert botsieve.read_flows(pa.Table.from_pylist(rows))["dst_port"].to_pylist() == [8080] * 3

@@ -82,6 +82,7 @@ def test_a_cut_archive_is_said_to_be_cut(write, run, office):
     ("content", "cause"),
     [
         ("hello\n", "unknown format"),
+        (LOG.replace("\n", "\r"), "CR alone"),
         (b"\x89PNG\r\n" + bytes(range(256)), "unknown format"),
         ('{\n  "_path": "conn",\n  "ts": 1\n}\n', "one record a line"),
         ("".join(split(LOG)[1]), "without its header"),

@@ -99,3 +99,18 @@ def test_a_folder_without_flow_logs_is_an_error(write, tmp_path, run, name):
     result = run("score", tmp_path, status=1)
     assert "no flow log" in result.stderr
     assert not result.stdout
+
+
+@pytest.mark.parametrize("name", ["conn_long.log", "open_conn.00:00:00-01:00:00.log"])
+def test_json_logs_of_open_connections_are_known_by_their_names(write, tmp_path, run, name):
+    write(as_json(HOURS[0]))
+    interim = write(as_json(HOURS[1]), name)
+    assert ids(tmp_path) == uids(HOURS[0])
+    assert "give the conn log" in run("score", interim, status=1).stderr
+
+
+def test_every_part_of_a_split_conn_log_is_read(write, tmp_path):
+    write(as_json(HOURS[0], _path="conn"))
+    write(as_json(HOURS[1], _path="conn-dmz"), "conn-dmz.log")
+    write(HOURS[2].replace("#path\tconn", "#path\tconn-lab"), "conn-lab.log")
+    assert ids(tmp_path) == uids(*HOURS)

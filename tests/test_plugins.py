@@ -10,7 +10,10 @@ from botsieve.errors import PluginError, SettingsError
 from logs import as_tsv, records, small_log
 
 ROOT = Path(__file__).parent.parent
-PUBLIC = {"arrays", "errors", "hashing", "jit", "jsonl", "parsing", "schema", "tables"}
+PUBLIC = {
+    "addresses", "arrays", "blocks", "community", "errors", "formats", "hashing", "jit", "jsonl",
+    "parsing", "schema", "tables", "times",
+}  # fmt: skip
 DECLARE = "from botsieve import Component, hookimpl\n@hookimpl\ndef botsieve_components():\n    "
 
 
@@ -146,5 +149,5 @@ def imported(folder):
 
 def test_the_framework_imports_no_plugin_and_plugins_only_the_public_api():
     assert not [name for name in imported("framework") if name.startswith("botsieve_plugins")]
-    used = {name.partition(".")[2] for name in imported("plugins") if name.startswith("botsieve.")}
+    used = {name.split(".")[1] for name in imported("plugins") if name.startswith("botsieve.")}
     assert used <= PUBLIC

@@ -1,5 +1,7 @@
 import bz2
+import csv
 import gzip
+import io
 import json
 import sys
 
@@ -38,7 +40,38 @@ def bare(log, **options):
     return as_tsv(records(log)[0], fields="", **options)
 
 
+def resaved(log, **options):
+    """As a spreadsheet saves it, with each line as wide as the widest."""
+    rows = [line.split("\t") for line in log.splitlines()]
+    text = io.StringIO()
+    csv.writer(text, **options).writerows(
+        row + [""] * (len(rows[-1]) + 1 - len(row)) for row in rows
+    )
+    return text.getvalue()
+
+
+def exported(log, **options):
+    rows, types = records(log)
+    text = io.StringIO()
+    writer = csv.DictWriter(text, types, **options)
+    writer.writeheader()
+    writer.writerows(row | {"tunnel_parents": 'Ca,"Cb"'} for row in rows)
+    return text.getvalue()
+
+
 DIALECTS = {
+    "spreadsheet": lambda log: resaved(log, delimiter="\t"),
+    "spreadsheet csv": resaved,
+    "csv with quoted commas": exported,
+    "csv all quoted": lambda log: exported(log, quoting=csv.QUOTE_ALL),
+    "json hyphens": lambda log: as_json(log, key=lambda name: name.replace(".", "-")),
+    "json upper case": lambda log: as_json(log, key=str.upper),
+    "json reduced": lambda log: as_json(log, _path="conn_red"),
+    "json with its reduced copy": lambda log: "".join(
+        line + line.replace('"conn"', '"conn_red"')
+        for line in as_json(log, _path="conn").splitlines(True)
+    ),
+    "tsv cut short, then json": lambda log: halves(log)[0] + as_json(halves(log)[1]),
     "json": as_json,
     "json millis": lambda log: as_json(log, "millis"),
     "json iso": lambda log: as_json(log, "iso", _path="conn"),
@@ -127,3 +160,30 @@ def test_a_log_cut_down_to_a_few_columns_exports_but_does_not_score(write, run):
     path = write(as_tsv(records(small_log())[0], names))
     assert botsieve.read_flows(path)["src_bytes"].null_count == 5
     assert "'orig_pkts'" in run("score", path, status=1).stderr
+
+
+@pytest.mark.parametrize("dialect", [str, as_json, bare])
+def test_a_dotted_name_needs_no_quotes_in_the_settings(write, dialect):
+    log = small_log().replace("id.resp_h", "destination.ip").replace("\tproto", "\ttransport")
+    text = '[sources.zeek.rename]\ndestination.ip = "id.resp_h"\ntransport = "proto"'
+    flows = botsieve.read_flows(write(dialect(log)), config=write(text, "settings.toml"))
+    assert flows["dst_ip"].to_pylist() == ["203.0.113.9"] * 5
+
+
+@pytest.mark.parametrize("junk", ["{oops", '{"ts": 1'])
+def test_a_first_record_that_resembles_json_spares_the_rest(write, junk):
+    header, lines = split(small_log())
+    summary = botsieve.score(write("".join([*header, junk + "\n", *lines]))).summary
+    assert (summary.flows, summary.skipped) == (5, 1)
+
+
+def test_quotes_are_text_in_zeeks_own_logs_and_quoting_in_exports(write):
+    log = small_log(1, service='"ssl,http"')
+    assert botsieve.read_flows(write(log))["service"].to_pylist() == ['"ssl,http"']
+    export = write(exported(log.replace('"', "")))
+    assert botsieve.read_flows(export)["service"].to_pylist() == ["ssl,http"]
+
+
+def test_a_dataset_that_borrows_zeeks_names_is_left_to_other_sources():
+    zeek = botsieve.Registry().get("source", "zeek").create()
+    assert zeek.recognise(b"ts,src_ip,dst_ip,proto,conn_state\n", "set.csv") is None

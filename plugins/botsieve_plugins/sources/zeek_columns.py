@@ -1,9 +1,7 @@
 """Which of a conn log's columns fills which flow column."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-
-import pyarrow as pa
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from botsieve import Wanted
 from botsieve.errors import SettingsError, SourceError, unknown
@@ -31,8 +29,8 @@ ZEEK_NAMES = {
 }
 _UNUSED = ("orig_bytes", "resp_bytes", "missed_bytes", "history", "tunnel_parents", "ip_proto")
 _SYNONYMS = {"detlabel": "detailedlabel"}
-_INTERIM_LOGS = ("conn_long", "open_conn")
-"""Packages that log a connection while it is open; conn.log has it again when it ends."""
+REPEATING_LOGS = ("conn_long", "open_conn", "conn_agg")
+"""These have conn's columns, but hold connections that are still open, or sums of several."""
 _OFTEN_UNSET = ("duration", "service")
 
 
@@ -44,6 +42,21 @@ def _plain(name: str) -> str:
 
 def zeek_name(column: str) -> str:
     return ZEEK_NAMES.get(column, column)
+
+
+def preferred_logs(paths: Iterable[str]) -> tuple[str, ...]:
+    """Corelight's conn_red is an excerpt of conn, so it serves only in conn's absence."""
+    found = set(paths) - set(REPEATING_LOGS)
+    return tuple(sorted(found - {"conn_red"} if "conn" in found else found))
+
+
+def record_keys(records: Iterable[Mapping[str, object]]) -> tuple[str, ...]:
+    keys: set[str] = set()
+    for record in records:
+        keys.update(record)
+        if isinstance(nested := record.get("id"), dict):
+            keys.update(f"id.{key}" for key in nested)
+    return tuple(sorted(key for key in keys if key.isascii()))
 
 
 class Columns:
@@ -60,7 +73,9 @@ class Columns:
         self._rename = rename
         self._plain_rename = {_plain(theirs): _plain(zeeks) for theirs, zeeks in rename.items()}
         names = "|".join(map(re.escape, self.spellings("start")))
-        self._time_name = re.compile(rf"(?:^|[\t,;|]) *(?:{names}) *(?:$|[\t,;|\r])".encode(), re.I)
+        self._time_name = re.compile(
+            rf"(?:^|[\t,;|])[ \x22]*(?:{names})[ \x22]*(?:$|[\t,;|\r])".encode(), re.I
+        )
 
     def _key(self, name: str) -> str:
         return self._plain_rename.get(_plain(name), _plain(name))
@@ -71,16 +86,22 @@ class Columns:
         found = {column: by_key.get(_plain(zeek_name(column))) for column in columns}
         return {column: name for column, name in found.items() if name is not None}
 
-    def spellings(self, column: str) -> list[str]:
-        """The JSON keys that may hold a flow column."""
+    def spellings(self, column: str, seen: Sequence[str] = ()) -> list[str]:
+        """The JSON keys that may hold a flow column, given some keys that the log has."""
         name = zeek_name(column)
-        renamed = [theirs for theirs in self._rename if self._key(theirs) == _plain(name)]
-        return [*dict.fromkeys([name, name.replace(".", "_"), *renamed])]
+        others = () if name in seen else seen
+        alike = [key for key in (*self._rename, *others) if self._key(key) == _plain(name)]
+        return [*dict.fromkeys([name, name.replace(".", "_"), *alike])]
 
     def is_conn(self, path: str, names: Iterable[str]) -> bool:
-        if path in _INTERIM_LOGS:
+        if path in REPEATING_LOGS:
             return False
         return path == "conn" or bool(self.find(names, ["state", "src_packets", "src_bytes"]))
+
+    def conn_logs(self, records: Iterable[Mapping[str, object]]) -> tuple[str, ...]:
+        """The `_path` values of conn records: sites split the conn log, and name the parts."""
+        examples = {path: one for one in records if isinstance(path := one.get("_path"), str)}
+        return preferred_logs(path for path, keys in examples.items() if self.is_conn(path, keys))
 
     def require(self, found: Iterable[str], required: Iterable[str]) -> None:
         missing = [column for column in required if column not in found]
@@ -92,15 +113,11 @@ class Columns:
                 + (advice if missing[0] in FLOW_COLUMNS else "")
             )
 
-    def check_records(self, records: Sequence[Mapping[str, object]], wanted: Wanted) -> None:
+    def check_keys(self, keys: Sequence[str], wanted: Wanted) -> None:
         """Refuse JSON whose first records all lack a key that Zeek always writes."""
-        keys = {key for record in records for key in record}
-        for record in records:
-            if isinstance(nested := record.get("id"), dict):
-                keys.update(f"id.{key}" for key in nested)
         if self.is_conn("", keys) or "_path" in keys:
             always = [c for c in wanted.required if c in FLOW_COLUMNS and c not in _OFTEN_UNSET]
-            self.require([c for c in always if keys.intersection(self.spellings(c))], always)
+            self.require(self.find(keys, always), always)
 
     def has_early_milliseconds(self, records: Sequence[Mapping[str, object]]) -> bool:
         """Whether these are TS_MILLIS times from a lab clock that started in 1970."""
@@ -108,26 +125,15 @@ class Columns:
         whole = [time for time in times if isinstance(time, int)]
         return bool(whole) and len(whole) == len(times) and min(whole) < 10**9
 
-    def next_header_row(self, buffer: bytearray, at: int, stop: int) -> int:
-        """Where the next line starts that is a bare row of column names, or `stop`."""
+    def header_rows(self, buffer: bytearray, at: int, stop: int) -> Iterator[int]:
+        """Where each line starts that is a bare row of column names."""
         if buffer.startswith(b"{", at):
-            return stop
+            return
         text = buffer[at:stop].lower()
+        proto = self.spellings("proto")[-1].lower().encode()
         hit = 0
-        while (hit := text.find(b"proto", hit)) >= 0:
+        while (hit := text.find(proto, hit)) >= 0:
             start, hit = text.rfind(b"\n", 0, hit) + 1, text.index(b"\n", hit)
             line = bytes(text[start:hit])
             if not line.startswith((b"#", b"{")) and self._time_name.search(line):
-                return at + start
-        return stop
-
-    def adapt(self, table: pa.Table, wanted: Wanted) -> pa.Table | None:
-        if not self.is_conn("", table.column_names):
-            return None
-        if "_path" in table.column_names:
-            import pyarrow.compute as pc
-
-            table = table.filter(pc.equal(table["_path"].cast(pa.string()), "conn").fill_null(True))
-        found = self.find(table.column_names, wanted.names)
-        self.require(found, wanted.required)
-        return pa.table({column: table[name] for column, name in found.items()})
+                yield at + start

@@ -25,8 +25,10 @@ class Header:
     """The names came from `#fields`, not from a bare first row."""
     is_complete: bool = False
     """The last header line named the columns."""
-    json: bool | None = None
-    """Whether JSON follows these lines; None until a record is seen."""
+    json_logs: tuple[str, ...] = ("conn",)
+    """The values of `_path` that mark a conn record."""
+    json_keys: tuple[str, ...] = ()
+    """How the first JSON records spell their keys."""
     milliseconds: bool = False
     """Whole-number times are milliseconds, though small enough to be seconds."""
 
@@ -42,7 +44,7 @@ class Header:
         name, separator, value = found[1].lower(), found[2], found[3]
         if name == "fields":
             return self._naming(value, separator, has_directives=True)
-        header = replace(self, is_complete=False, json=None)
+        header = replace(self, is_complete=False)
         value = value.rstrip(separator)  # A spreadsheet pads short lines.
         if name == "separator":  # A new log starts; `#fields` shows the separator itself.
             return replace(header, unset="-", empty="(empty)", path="")
@@ -53,7 +55,7 @@ class Header:
         return replace(header, path=value) if name == "path" else header
 
     def _naming(self, names: str, separator: str, has_directives: bool) -> "Header":
-        fields = tuple(name.strip() for name in names.split(separator))
+        fields = tuple(name.strip().strip('"') for name in names.split(separator))
         if len(fields) > MAX_COLUMNS:
             raise SourceError(f"the header has more than {MAX_COLUMNS:,} columns")
         if not separator.isascii():
@@ -64,5 +66,4 @@ class Header:
             fields=fields,
             has_directives=has_directives,
             is_complete=True,
-            json=None,
         )

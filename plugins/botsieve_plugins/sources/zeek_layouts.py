@@ -15,6 +15,7 @@ from botsieve.parsing import (
     Field,
     JsonSplitter,
     Records,
+    Spans,
     Type,
     column_field,
     split_delimited,
@@ -48,14 +49,14 @@ def json_layout(header: Header, columns: Columns, wanted: Wanted) -> Layout:
     for column in (*wanted.names, _PROTOCOL_NUMBER):
         name = _IP_PROTO if column == _PROTOCOL_NUMBER else zeek_name(column)
         value = keys.get(name, max(keys.values()) + 1)
-        keys |= dict.fromkeys([name, *columns.spellings(column)], value)
+        keys |= dict.fromkeys([name, *columns.spellings(column, header.json_keys)], value)
         field = _field(column, name)
         if column == "start" and header.milliseconds:
             field = replace(field, type=Type.MILLISECOND_TIME)
         elif column == "state":  # Without `_path`, this is what tells conn from dns or ssl.
             field = replace(field, required=column in wanted.required)
         fields[column] = value, field
-    splitter, converter = JsonSplitter(keys, 0, ["conn"]), Converter(fields)
+    splitter, converter = JsonSplitter(keys, 0, header.json_logs), Converter(fields)
     return lambda block: _finish(converter.convert(splitter.split(block)), wanted)
 
 
@@ -74,11 +75,10 @@ def tsv_layout(header: Header, columns: Columns, wanted: Wanted) -> Layout:
         found[_PROTOCOL_NUMBER] = _IP_PROTO
     fields = {column: (places[name][0], _field(column, name)) for column, name in found.items()}
     converter = Converter(fields, header.unset.encode())
-    separator = header.separator.encode()
     texts = [column for column in found if fields[column][1].type is Type.TEXT]
 
     def parse(block: Block) -> Parsed:
-        records = converter.convert(split_delimited(block, separator, len(header.fields), unescape))
+        records = converter.convert(_split(block, header))
         for column in texts:
             text = records.columns[column]
             value, part = places[found[column]]
@@ -88,6 +88,28 @@ def tsv_layout(header: Header, columns: Columns, wanted: Wanted) -> Layout:
         return _finish(records, wanted)
 
     return parse
+
+
+def _split(block: Block, header: Header) -> Spans:
+    """Zeek neither quotes values nor pads lines, but a log that a spreadsheet saved may."""
+    separator, width = header.separator.encode(), len(header.fields)
+    gap = re.escape(separator)
+    is_export = separator != b"\t" or not header.has_directives
+    if is_export and block.buffer.find(b'"', block.start, block.stop) >= 0:
+
+        def escaped(quoted: re.Match[bytes]) -> bytes:
+            return quoted[1].replace(b'""', b'"').replace(separator, rb"\x%02x" % separator[0])
+
+        quoted = rb'"(?<![^%b\n]")((?:[^"\n]++|"")*+)"(?=[%b\r\n])' % (gap, gap)
+        block = Block.of(re.sub(quoted, escaped, bytes(block)))
+    spans = split_delimited(block, separator, width, unescape)
+    if spans.rows == block.lines:
+        return spans
+    padded = rb"(?m)^((?:[^%b\n]*+%b){%d}[^%b\n]*+)%b++\r?$" % (gap, gap, width - 1, gap, gap)
+    text = bytes(block)
+    if separator + b"\n" not in text and separator + b"\r" not in text:
+        return spans
+    return split_delimited(Block.of(re.sub(padded, rb"\1", text)), separator, width, unescape)
 
 
 def _part(text: pa.Array, part: int, unset: str) -> pa.Array:
