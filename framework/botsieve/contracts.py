@@ -225,7 +225,9 @@ class Detector(Protocol):
 class Sink(Protocol):
     """Delivers events. Its first option takes what follows `name:` in the sink's URL.
 
-    Optional: `close()`.
+    Optional, as docs/sinks.md describes: `tick()`, called first and then every few seconds;
+    `close()`; `mark()` and `recover(mark, events)`, which keep an interrupted write from being
+    repeated; and the attributes `types`, `label`, `batch_events`, `batch_bytes`, `keeps_query`.
     """
 
     def write(self, events: Sequence[Event]) -> None:

@@ -13,7 +13,7 @@ from botsieve.blocks import BLOCK_BYTES, MAX_LINE_BYTES, Block, LastLine, LongLi
 from botsieve.contracts import Parsed, Source, Wanted
 from botsieve.errors import SourceError
 from botsieve.reading.logfile import LogFile
-from botsieve.reading.overlap import Coverage
+from botsieve.reading.overlap import Coverage, Repeats
 from botsieve.reading.sources import Sources
 from botsieve.reading.survey import Log, survey
 from botsieve.summary import MAX_REPORTS_PER_FILE, Summary, counted
@@ -40,10 +40,16 @@ class Reader:
 
     def batches(self, progress: Progress | None = None) -> Iterator[pa.RecordBatch]:
         coverage = self._coverage()
+        repeats = {
+            series: Repeats([one.first_flow if one.series == series else None for one in self.logs])
+            for series in coverage
+        }
+        places = {id(one): place for place, one in enumerate(self.logs)}
         done, total = 0, sum(found.file.size for found in self.logs)
         current = None
         for found, flows in self._flows(self.logs, self._summary):
-            if covers := coverage[found.series]:
+            earlier = repeats[found.series].covers(places[id(found)], flows)
+            if covers := coverage[found.series] + earlier:
                 repeated = np.any([cover.has(flows) for cover in covers], axis=0)
                 self._summary.duplicates += int(repeated.sum())
                 flows = flows.filter(to_arrow(~repeated))
@@ -57,8 +63,8 @@ class Reader:
 
     def _coverage(self) -> dict[object, list[Coverage]]:
         """For each series, what the better ones hold. That takes a first pass over those."""
-        series = sorted({found.series for found in self.logs})
-        coverage: dict[object, list[Coverage]] = {one: [] for one in series}
+        coverage: dict[object, list[Coverage]] = {found.series: [] for found in self.logs}
+        series = sorted({f.series for f in self.logs if f.first_flow is not None or f.file.is_pipe})
         for rank, better in enumerate(series[:-1]):
             covers: dict[bool, Coverage] = {}
             for worse in series[rank + 1 :]:
@@ -161,7 +167,9 @@ class _Account:
         summary.files += 1
         summary.other += self._other
         summary.other_as += self._other_as
-        if self._file.fault:
+        if self._file.fault and "damaged" in self._file.fault:  # Not merely short: maybe garbled.
+            summary.failures.append(f"{name}: {self._file.fault}")
+        elif self._file.fault:
             summary.cut.append(name)
             log.warning("%s: %s; its whole records were read", name, self._file.fault)
         if not self._records and self._skipped > self._other:

@@ -10,6 +10,15 @@ from botsieve.errors import PluginError, SourceError
 from botsieve.registry import Entry, Registry
 
 log = logging.getLogger(__name__)
+_WRAPPINGS = {
+    rb"PK\x03\x04|\xfd7zXZ|7z\xbc\xaf|\x04\x22\x4d\x18": "only gzip, bzip2 and zstd archives are "
+    "read; unpack it first",
+    rb"\x1f\x8b|BZh\d|\x28\xb5\x2f\xfd": "it is compressed twice; unpack it once",
+    rb"\xff\xfe|\xfe\xff": "it is UTF-16 text; save it as UTF-8",
+    rb"[\t -~]+\r[\t -~]": "its lines end in CR alone; save it with LF or CRLF",
+    rb'[^{\n]{1,200}\{"(timestamp|ts|_path)"': "each JSON record has a prefix, as syslog adds; "
+    "remove it with sed 's/^[^{]*//'",
+}
 
 
 class Sources:
@@ -56,6 +65,9 @@ class Sources:
 
     def explain(self, head: bytes) -> str:
         """Why no source takes a file."""
+        for pattern, advice in _WRAPPINGS.items():
+            if re.match(pattern, head):
+                return advice
         for entry, source in self.available:
             with entry.running():
                 if reason := source.explain(head):
