@@ -7,5 +7,6 @@ COMPONENTS = [
     for name, target, summary in [
         ("flow", "flow:Flow", "One flow's sizes, duration, protocol and outcome"),
         ("behaviour", "behaviour:Behaviour", "Those, and the history of the channel and host"),
+        ("columns", "columns:Columns", "A dataset's own columns, chosen in training"),
     ]
 ]
