@@ -1,0 +1,2 @@
+@load ./conn
+@load ./intel
