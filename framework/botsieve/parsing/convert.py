@@ -8,21 +8,20 @@ import pyarrow as pa
 
 from botsieve.arrays import Array, coded_array, packed_text, text_array, to_arrow
 from botsieve.blocks import PADDING, Block
-from botsieve.contracts import MAX_PROBLEMS, Parsed
 from botsieve.jit import find_bytes, helper, kernel, load_word, store_word
 from botsieve.parsing.fields import Field, Type
-from botsieve.parsing.spans import MALFORMED, OTHER, RECORD, Spans
+from botsieve.parsing.records import Records
+from botsieve.parsing.spans import Spans
 from botsieve.parsing.values import (
     INVALID,
     MICRO,
-    MILLISECONDS_FROM,
     ipv4_word,
     parse_address,
     parse_count,
     parse_hex,
     parse_ipv4,
-    parse_iso_time,
     parse_millionths,
+    parse_time,
     short_count,
     six_decimals,
 )
@@ -35,23 +34,11 @@ _ROWS_AT_ONCE = 256
 
 
 @helper
-def _time(data: Array, at: int, end: int, whole_is_milliseconds: bool) -> int:
-    value = parse_millionths(data, at, end)
-    if value == INVALID:
-        return parse_iso_time(data, at, end)
-    if abs(value) >= MILLISECONDS_FROM:
-        return value // 1000
-    if whole_is_milliseconds and not find_bytes(data, at, ord(".")) << (64 - min(end - at, 64)):
-        return value // 1000
-    return value
-
-
-@helper
 def _number(kind: int, data: Array, at: int, end: int) -> int:
     if kind == Type.SECONDS:
         return parse_millionths(data, at, end)
     if kind == Type.TIME or kind == Type.MILLISECOND_TIME:
-        return _time(data, at, end, kind == Type.MILLISECOND_TIME)
+        return parse_time(data, at, end, kind == Type.MILLISECOND_TIME)[0]
     if kind == Type.HEX:
         return parse_hex(data, at, end)
     if kind == Type.LIST_LENGTH:
@@ -191,8 +178,8 @@ def _gather(
 
 
 def _text_column(spans: Spans, value: int, valid: Array, mask: Array | None) -> pa.Array:
-    befores, ends = spans.marks[value * spans.step : value * spans.step + 2]
-    size = int(np.maximum(ends[: spans.rows] - befores[: spans.rows], 0).sum())
+    befores, ends = spans.bounds(value)
+    size = int(np.maximum(ends - befores, 0).sum())
     text = np.empty(size + 8, np.uint8)
     offsets, odd = np.empty((2, spans.rows + 1), np.int32)
     count = _gather(spans.data, befores, ends, valid, text, offsets, odd)
@@ -217,38 +204,6 @@ def typed_column(column: str, field: Field, cells: Array, valid: Array | None) -
         return coded_array(cells, DICTIONARIES[column], valid)
     is_time = field.type in (Type.TIME, Type.MILLISECOND_TIME)
     return to_arrow(cells, TIME if is_time else None, valid)
-
-
-class Records:
-    """Typed columns for the rows of some spans, bad rows included."""
-
-    def __init__(self, spans: Spans, columns: dict[str, pa.Array]) -> None:
-        self.spans, self.columns, self.rows = spans, columns, spans.rows
-        self.bad = np.zeros(spans.rows, np.bool_)
-        self._complaints: dict[int, str] = {}
-
-    def reject(self, rows: Array, complaint: str) -> None:
-        """Call bad the rows where `rows` is true."""
-        for row in np.flatnonzero(rows)[:MAX_PROBLEMS].tolist():
-            self._complaints.setdefault(row, complaint)
-        self.bad |= rows
-
-    def parsed(self, batch: pa.RecordBatch) -> Parsed:
-        """The good rows of `batch`, which was made from the columns, and the count of the rest."""
-        lines = self.spans.lines
-        result = Parsed()
-        if self.rows < len(lines):
-            malformed = np.flatnonzero(lines == MALFORMED)
-            problems = [(at, self.spans.complaint(at)) for at in malformed[:MAX_PROBLEMS].tolist()]
-            result = Parsed([], len(malformed), problems, int(np.count_nonzero(lines == OTHER)))
-        if self._complaints:
-            line_of = np.flatnonzero(lines == RECORD)
-            problems = [(int(line_of[row]), text) for row, text in self._complaints.items()]
-            result.extend(Parsed([], int(np.count_nonzero(self.bad)), problems))
-            batch = batch.filter(to_arrow(~self.bad))
-        if batch.num_rows:
-            result.batches.append(batch)
-        return result
 
 
 class Converter:
@@ -284,13 +239,12 @@ class Converter:
             else:
                 cells = out[index, : rows * (2 if field.type is Type.ADDRESS else 1)]
                 records.columns[column] = typed_column(column, field, cells, mask)
-        if faults.any():
-            bad = np.flatnonzero(faults)
-            for row in bad[:MAX_PROBLEMS].tolist():
-                _, value, field = self._fields[faults[row] - 1]
-                text = spans.raw(value, row).decode(errors="replace")
-                records.reject(np.arange(rows) == row, complaint(field, text))
-            records.bad[bad] = True
+
+        def explain(row: int) -> str:
+            _, value, field = self._fields[faults[row] - 1]
+            return complaint(field, spans.raw(value, row).decode(errors="replace"))
+
+        records.reject(faults != 0, explain)
         return records
 
 

@@ -1,6 +1,7 @@
 """Splits lines of unquoted, delimited values."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -60,9 +61,10 @@ def split_delimited(
     marks = empty_marks(width + 1, min(block.lines, (block.stop - block.start) // width))
     lines = np.empty(block.lines, np.uint8)
     rows = _split(block.data, block.start, block.stop, separator[0], marks, lines)
-
-    def complaint(line: int) -> str:
-        found = bytes(block).split(b"\n", line + 1)[line].count(separator) + 1
-        return f"{found} fields where the header has {width}"
-
+    complaint = partial(width_complaint, block, separator, width)
     return Spans(block.data, marks, 1, rows, lines, complaint, unescape)
+
+
+def width_complaint(block: Block, separator: bytes, width: int, line: int) -> str:
+    found = bytes(block).split(b"\n", line + 1)[line].count(separator) + 1
+    return f"{found} fields where the header has {width}"

@@ -29,6 +29,11 @@ class Spans:
     unescape: Callable[[bytes], str]
     """Decodes a text value that holds a backslash or is not ASCII."""
 
+    def bounds(self, value: int) -> tuple[Array, Array]:
+        """For each row, the position before a value and the one after it."""
+        at = value * self.step
+        return self.marks[at, : self.rows], self.marks[at + 1, : self.rows]
+
     def raw(self, value: int, row: int) -> bytes:
         before, end = self.marks[value * self.step : value * self.step + 2, row]
         return self.data[before + 1 : end].tobytes()

@@ -20,6 +20,7 @@ from botsieve.jit import (
 
 INVALID = -(1 << 62)
 MICRO = 1_000_000
+DAY = 86_400 * MICRO
 FIRST_TIME = -62_135_596_800 * MICRO
 LAST_TIME = 253_402_300_799 * MICRO
 MILLISECONDS_FROM = 10**11 * MICRO
@@ -29,7 +30,7 @@ _POWERS = 10 ** np.arange(9, dtype=np.int64)
 _MONTH_DAYS = np.array([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 _U = np.uint64
 _ZEROS, _OVER_NINE, _TOPS = (_U(byte * 0x0101010101010101) for byte in (0x30, 0x76, 0x80))
-_PLUS, _MINUS, _DOT, _COLON = b"+-.:"
+_PLUS, _MINUS, _DOT, _COLON, _COMMA, _SLASH = b"+-.:,/"
 
 
 @helper
@@ -108,7 +109,7 @@ def _fraction(data: Array, at: int, end: int) -> tuple[int, int]:
 
 @helper
 def parse_millionths(data: Array, at: int, end: int) -> int:
-    """A decimal number times a million, rounded."""
+    """A decimal number, with a point or a comma, times a million and rounded."""
     sign = -1 if data[at] == _MINUS else 1
     at += sign < 0
     whole, count = _whole(data, at, end)
@@ -116,7 +117,7 @@ def parse_millionths(data: Array, at: int, end: int) -> int:
         return INVALID
     at += count
     fraction = 0
-    if at < end and data[at] == _DOT:
+    if at < end and (data[at] == _DOT or data[at] == _COMMA):
         fraction, at = _fraction(data, at + 1, end)
     if at >= end:
         return sign * (whole * MICRO + (fraction + 5 * 10**9) // 10**10)
@@ -150,44 +151,71 @@ def _fixed(data: Array, at: int, width: int) -> int:
 
 
 @helper
-def parse_iso_time(data: Array, at: int, end: int) -> int:
-    """ISO 8601 as microseconds since 1970. With no offset it is UTC."""
-    if end - at < 19 or data[at + 4] != _MINUS or data[at + 7] != _MINUS:
-        return INVALID
-    if data[at + 10] | 32 != ord("t") and data[at + 10] != ord(" "):
-        return INVALID
-    if data[at + 13] != _COLON or data[at + 16] != _COLON:
+def parse_time_of_day(data: Array, at: int, end: int) -> tuple[int, int]:
+    """`HH:MM:SS` and any fraction as microseconds, and where they end."""
+    if end - at < 8 or data[at + 2] != _COLON or data[at + 5] != _COLON:
+        return INVALID, at
+    hour, minute, second = _fixed(data, at, 2), _fixed(data, at + 3, 2), _fixed(data, at + 6, 2)
+    if not (0 <= hour < 24 and 0 <= minute < 60 and 0 <= second <= 60):
+        return INVALID, at
+    at += 8
+    fraction = 0
+    if at < end and (data[at] == _DOT or data[at] == _COMMA):
+        fraction, at = _fraction(data, at + 1, end)
+    return ((hour * 60 + minute) * 60 + second) * MICRO + (fraction + 5 * 10**9) // 10**10, at
+
+
+@helper
+def _date(data: Array, at: int) -> int:
+    """`YYYY-MM-DD` or `YYYY/MM/DD` as days since 1970."""
+    if data[at + 4] != data[at + 7] or (data[at + 4] != _MINUS and data[at + 4] != _SLASH):
         return INVALID
     year, month, day = _fixed(data, at, 4), _fixed(data, at + 5, 2), _fixed(data, at + 8, 2)
-    hour, minute = _fixed(data, at + 11, 2), _fixed(data, at + 14, 2)
-    second = _fixed(data, at + 17, 2)
     if year < 1 or not 1 <= month <= 12:
         return INVALID
     leap = month == 2 and year % 4 == 0 and (year % 100 != 0 or year % 400 == 0)
     if not 1 <= day <= _MONTH_DAYS[month] + leap:
         return INVALID
-    if not (0 <= hour < 24 and 0 <= minute < 60 and 0 <= second <= 60):
-        return INVALID
-    at += 19
-    fraction = 0
-    if at < end and data[at] == _DOT:
-        fraction, at = _fraction(data, at + 1, end)
+    year -= month < 3  # Count from March, so that a leap day ends its year.
+    days = year * 365 + year // 4 - year // 100 + year // 400
+    return days + (153 * ((month + 9) % 12) + 2) // 5 + day - 719_469
+
+
+@helper
+def parse_dated_time(data: Array, at: int, end: int) -> tuple[int, bool]:
+    """A date, year first, and a time as microseconds since 1970; and whether it names its zone."""
+    if end - at < 19:
+        return INVALID, False
+    if data[at + 10] | 32 != ord("t") and data[at + 10] != ord(" ") and data[at + 10] != _DOT:
+        return INVALID, False
+    days = _date(data, at)
+    time, at = parse_time_of_day(data, at + 11, end)
+    if days == INVALID or time == INVALID:
+        return INVALID, False
     if at < end and (at + 1 != end or data[at] | 32 != ord("z")):
         length = end - at
         if data[at] != _PLUS and data[at] != _MINUS:
-            return INVALID
+            return INVALID, False
         if length != 3 and length != 5 and (length != 6 or data[at + 3] != _COLON):
-            return INVALID
+            return INVALID, False
         hours = _fixed(data, at + 1, 2)
         minutes = _fixed(data, end - 2, 2) if length > 3 else 0
         if not (0 <= hours < 24 and 0 <= minutes < 60):
-            return INVALID
-        minute -= (hours * 60 + minutes) * (1 if data[at] == _PLUS else -1)
-    year -= month < 3  # Count from March, so that a leap day ends its year.
-    days = year * 365 + year // 4 - year // 100 + year // 400
-    days += (153 * ((month + 9) % 12) + 2) // 5 + day - 719_469
-    seconds = ((days * 24 + hour) * 60 + minute) * 60 + second
-    return seconds * MICRO + (fraction + 5 * 10**9) // 10**10
+            return INVALID, False
+        time -= (hours * 60 + minutes) * 60 * MICRO * (1 if data[at] == _PLUS else -1)
+    return days * DAY + time, at < end
+
+
+@helper
+def parse_time(data: Array, at: int, end: int, whole_is_milliseconds: bool) -> tuple[int, bool]:
+    """As `parse_dated_time`, or a number of seconds or milliseconds since 1970."""
+    value = parse_millionths(data, at, end)
+    if value == INVALID:
+        return parse_dated_time(data, at, end)
+    is_whole = not find_bytes(data, at, _DOT) << (64 - min(end - at, 64))
+    if abs(value) >= MILLISECONDS_FROM or (whole_is_milliseconds and is_whole):
+        value //= 1000
+    return value, True
 
 
 @helper
