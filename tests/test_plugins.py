@@ -12,7 +12,7 @@ from logs import as_tsv, records, small_log
 ROOT = Path(__file__).parent.parent
 PUBLIC = {
     "addresses", "arrays", "blocks", "community", "errors", "formats", "hashing", "jit", "jsonl",
-    "parsing", "schema", "tables", "times",
+    "clock", "parsing", "schema", "tables", "times",
 }  # fmt: skip
 DECLARE = "from botsieve import Component, hookimpl\n@hookimpl\ndef botsieve_components():\n    "
 
