@@ -68,3 +68,23 @@ PROTOCOLS = st.sampled_from([1, 6, 17, 58, 132]) | st.integers(0, 255)
 @given(st.lists(st.tuples(PROTOCOLS, ADDRESSES, PORTS, ADDRESSES, PORTS)), st.integers(1, 40))
 def test_the_column_form_agrees_with_hashlib(flows, copies):
     assert column_ids(flows * copies) == [community_id(*flow) for flow in flows] * copies
+
+
+def test_verdicts_have_the_ids_that_suricata_gave_the_same_flows(data, run):
+    compared, differing = set(), set()
+    for log in sorted((data / "formats/cross-tool").glob("*/eve.json")):
+        theirs = {
+            str(record["flow_id"]): record["community_id"]
+            for record in map(json.loads, log.read_text().splitlines())
+            if record["event_type"] == "flow"
+        }
+        everything = "--local-net", "0.0.0.0/0", "--local-net", "::/0"
+        printed = run("score", log, *everything, "--emit", "all", "--format", "jsonl").stdout
+        for event in map(json.loads, printed.splitlines()):
+            if event["type"] == "verdict":
+                if event["community_id"] != theirs[event["flow_id"]]:
+                    differing.add(event["community_id"])
+                compared.add((event["proto"], ":" in event["src_ip"]))
+    assert len(compared) == 6, "TCP, UDP and ICMP, over IPv4 and IPv6"
+    # An ICMPv6 error, for which ours is the published vector and Suricata's is not.
+    assert differing == {"1:hLZd0XGWojozrvxqE0dWB1iM6R0="}
