@@ -1,18 +1,20 @@
 import ast
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
 import botsieve
 import toys
+from botsieve.components import KINDS
 from botsieve.errors import PluginError, SettingsError
 from logs import as_tsv, records, small_log
 
 ROOT = Path(__file__).parent.parent
 PUBLIC = {
-    "addresses", "arrays", "blocks", "community", "errors", "formats", "hashing", "jit", "jsonl",
-    "clock", "parsing", "schema", "tables", "times",
+    "addresses", "arrays", "blocks", "clock", "community", "delivery", "errors", "files", "formats",
+    "hashing", "jit", "jsonl", "parsing", "schema", "tables", "times",
 }  # fmt: skip
 DECLARE = "from botsieve import Component, hookimpl\n@hookimpl\ndef botsieve_components():\n    "
 
@@ -136,6 +138,22 @@ def test_a_feature_set_may_ask_for_a_sites_own_column(write):
     assert botsieve.read_flows(write(log), **options)["vlan_number"].to_pylist() == [13, 13]
     with pytest.raises(botsieve.BotsieveError, match="no 'vlan' column"):
         botsieve.read_flows(write(small_log()), **options)
+
+
+def test_the_example_plugin_trains_scores_and_delivers(install, run, write, tmp_path, monkeypatch):
+    example = ROOT / "examples/plugin"
+    project = tomllib.loads((example / "pyproject.toml").read_text())["project"]
+    install("example", "from {example} import *".format(**project["entry-points"]["botsieve"]))
+    monkeypatch.syspath_prepend(example)
+    listed = [line.split() for line in run("plugins").stdout.splitlines()]
+    assert [row[0] for row in listed if row[2:3] == ["example"]] == [*KINDS, "recipe"]
+    log, model, hosts = example / "simulated.fw", tmp_path / "my.model", tmp_path / "hosts.txt"
+    run("train", log, "--recipe", "example", "--label", "label", "--output", model)
+    spoiled = write(log.read_text() + "1767600000 tcp nowhere 192.0.2.1 80 1 bot\n", "new.fw")
+    result = run("score", spoiled, "--model", model, "--sink", f"hosts:{hosts}")
+    assert "bytes like a bot" in result.stdout
+    assert "new.fw:62: skipped: 'src_ip' is 'nowhere'" in result.stderr
+    assert {line.split()[2] for line in hosts.read_text().splitlines()} == {"10.0.0.7"}
 
 
 def imported(folder):
