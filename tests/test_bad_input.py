@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import lzma
 import zlib
 
 import pytest
@@ -78,11 +79,21 @@ def test_a_cut_archive_is_said_to_be_cut(write, run, office):
     assert "cut off" in run("score", path).stderr
 
 
+def test_an_archive_that_fails_its_checksum_fails_the_run(write, run):
+    archive = gzip.compress(LOG.encode(), 0).replace(b"8080", b"8081", 1)
+    assert "damaged" in run("score", write(archive), status=1).stderr.split("Error: ")[1]
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         ("hello\n", "unknown format"),
         (LOG.replace("\n", "\r"), "CR alone"),
+        (LOGS["json"].replace("\n", "\r"), "CR alone"),
+        (LOG.encode("utf-16"), "UTF-16"),
+        (lzma.compress(LOG.encode()), "unpack it first"),
+        (gzip.compress(gzip.compress(LOG.encode())), "compressed twice"),
+        ("@cee: " + LOGS["eve"].replace("\n{", "\n@cee: {"), "prefix"),
         (b"\x89PNG\r\n" + bytes(range(256)), "unknown format"),
         ('{\n  "_path": "conn",\n  "ts": 1\n}\n', "one record a line"),
         ("".join(split(LOG)[1]), "without its header"),
@@ -93,6 +104,7 @@ def test_a_cut_archive_is_said_to_be_cut(write, run, office):
         ('{"ts":1.5,"uid":"C1","id.orig_h":"10.0.0.1","query":"a"}\n', "'conn_state'"),
         (gzip.compress(LOG.encode())[:12], "cut off"),
     ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "log",
 )
 def test_unusable_input_exits_1_with_the_cause(write, run, content, cause):
     result = run("score", path := write(content), status=1)

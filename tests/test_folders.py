@@ -114,3 +114,24 @@ def test_every_part_of_a_split_conn_log_is_read(write, tmp_path):
     write(as_json(HOURS[1], _path="conn-dmz"), "conn-dmz.log")
     write(HOURS[2].replace("#path\tconn", "#path\tconn-lab"), "conn-lab.log")
     assert ids(tmp_path) == uids(*HOURS)
+
+
+def test_joined_logs_beside_their_parts_count_once(write, tmp_path):
+    for hour, log in enumerate(HOURS):
+        write(log, f"conn.{hour}.log")
+    write("".join(HOURS), "day.log")
+    assert ids(tmp_path) == uids(*HOURS)
+
+
+def test_an_excerpt_beside_its_log_counts_once(write, tmp_path):
+    write(log := as_json(HOURS[0]))
+    write("".join(log.splitlines(True)[5:20]), "excerpt.json")
+    assert ids(tmp_path) == uids(HOURS[0])
+
+
+def test_overlap_is_found_when_its_keys_go_to_disk(write, tmp_path, monkeypatch):
+    monkeypatch.setattr("botsieve.reading.overlap._KEYS_PER_RUN", 8)
+    write(HOURS[0] + HOURS[1])
+    write("".join(map(as_eve, HOURS)), "eve.json")
+    summary = botsieve.score(tmp_path).summary
+    assert (summary.flows, summary.duplicates) == (90, 60)
