@@ -22,3 +22,15 @@ def test_without_a_terminal_long_work_is_told_in_plain_lines(capsys, monkeypatch
         update(1, 4, 1000)
         update(5, 0, 2000)
     assert capsys.readouterr().err == "1,000 flows, 25%\n2,000 flows\n"
+
+
+def test_the_bar_claims_no_share_of_a_pipe(capsys, monkeypatch):
+    monkeypatch.setattr(terminal, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    with terminal.progress() as update:
+        update(5000, 0, 1000)
+        update(9000, 0, 2000)
+    shown = capsys.readouterr().err
+    assert "2,000 flows" in shown
+    assert "%" not in shown

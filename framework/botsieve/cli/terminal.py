@@ -76,9 +76,14 @@ def progress() -> Iterator[Callable[[int, int, int], None]]:
             from rich.progress import Progress
 
             bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            bar.add_task("")
             bar.start()
-        bar.update(0, completed=done, total=total or None, description=f"{flows:,} flows")
+        shown = {"completed": done, "total": total or None, "description": f"{flows:,} flows"}
+        if bar.tasks and (done < bar.tasks[0].completed or shown["total"] != bar.tasks[0].total):
+            bar.remove_task(bar.tasks[0].id)  # The next sensor has begun.
+        if bar.tasks:
+            bar.update(bar.tasks[0].id, **shown)
+        else:
+            bar.add_task(**shown)
 
     try:
         with _compile_notice() if terminal else nullcontext():
