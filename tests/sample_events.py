@@ -60,7 +60,7 @@ def every_shape(text="text"):
         verdict(text),
         verdict(text, id="1", proto="icmp", src_ip="fd00::7", dst_ip="2001:db8::9", src_port=128),
         verdict(text, id="2", proto="unknown", flagged=False, **unset),
-        verdict(text, id="3", proto=None, src_ip=None, dst_ip=None, **unset),
+        verdict(text, id="3", proto="icmp", src_ip=None, dst_ip=None, **unset),
         verdict(text, id="4", proto="41", score=1.0),
         health(text),
         health(text, id="5", sensor=None, details={"file": {"a.b": 1, "a": 2}}),

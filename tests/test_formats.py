@@ -4,6 +4,7 @@ import ipaddress
 import json
 import re
 from datetime import datetime
+from functools import partial
 from typing import get_args
 
 import jsonschema
@@ -13,6 +14,8 @@ from hypothesis import strategies as st
 
 import sample_events as samples
 from botsieve.formats import Format, render, render_lines
+from botsieve.formats.stencil import MIN_VERDICTS, stencilled
+from botsieve.jsonl import EventLines
 from botsieve.shipped import FILES
 from logs import beacon
 from sample_events import COMMUNITY_ID, TIME_MS, every_shape, incident, peer, verdict
@@ -214,3 +217,40 @@ def test_path_names_files_that_exist(run):
     listed = dict(line.split(maxsplit=1) for line in run("path").stdout.splitlines())
     assert listed == {name: str(path) for name, path in FILES.items() if path.exists()}
     assert run("path", "index-template").stdout == f"{FILES['index-template']}\n"
+
+
+def optional(*values):
+    return st.sampled_from([*values, None])
+
+
+VERDICTS = st.builds(
+    verdict,
+    st.sampled_from(["hq", "C x/1", "555555"]),
+    time=st.none() | st.datetimes().map(lambda time: f"{time.isoformat(timespec='microseconds')}Z"),
+    flow_id=optional("Cx1", "3333.4444"),
+    proto=optional("tcp", "icmp", "41", "unknown"),
+    src_ip=optional("10.0.0.7", "fd00::7"),
+    dst_ip=optional("203.0.113.9", "2001:db8::9"),
+    src_port=optional(0, 65535),
+    dst_port=optional(0, 443),
+    score=optional(0.005, 0.015, 1e-6) | st.floats(0, 1),
+    flagged=st.booleans(),
+    family=optional("Neris"),
+    community_id=optional(COMMUNITY_ID),
+)
+
+
+@given(st.lists(VERDICTS, min_size=1, max_size=8), st.sampled_from(["ecs", "ocsf", "cef"]))
+def test_stencils_give_the_bytes_that_one_by_one_gives(verdicts, format):
+    expected = render_lines(verdicts, format) * MIN_VERDICTS
+    many = EventLines.of(verdicts * MIN_VERDICTS)
+    assert stencilled(many, partial(render, format=format)) == expected
+
+
+@given(HOSTILE | st.sampled_from(["", "x" * 2000, "<id>"]), st.sampled_from(get_args(Format)))
+def test_unusual_events_among_many_verdicts_are_rendered_as_alone(hostile, format):
+    usual = [verdict()] * MIN_VERDICTS
+    for odd in (verdict(flow_id=hostile), verdict(more=hostile), incident(hostile)):
+        expected = render_lines(usual[:1], format) * MIN_VERDICTS
+        expected += render_lines([odd], format) + expected
+        assert render_lines(EventLines.of([*usual, odd, *usual]), format) == expected

@@ -1,6 +1,6 @@
 """Writes columns as events, with no Python object for any row. The bytes are `json_text`'s."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -54,7 +54,7 @@ def _needs_no_escape(column: pa.Array) -> bool:
     )
 
 
-def _literals(column: pa.Array) -> pa.Array:
+def literals(column: pa.Array) -> pa.Array:
     """Each value as JSON."""
     if pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
         return column.cast(pa.string())
@@ -69,19 +69,26 @@ def _literals(column: pa.Array) -> pa.Array:
     return distinct.take(coded.indices)
 
 
+def joined_rows(
+    labels: Sequence[str], columns: Sequence[pa.Array], quoted: Sequence[bool]
+) -> tuple[Array, Array]:
+    """Each row's texts with a label before, between and after them: the bytes, and row offsets."""
+    cells = pa.concat_arrays([*columns, text_array([*labels, " " * _WORD])])
+    data, bounds = text_bytes(cells)
+    rows, fixed = len(columns[0]), len("".join(labels).encode())
+    text = np.empty(len(data) + rows * (fixed + 4 * len(columns)), np.uint8)
+    offsets = np.empty(rows + 1, np.int64)
+    _write_rows(data, bounds, present(cells), np.array(quoted, np.int64), text, offsets)
+    return text[: offsets[-1]], offsets
+
+
 def column_events(kind: str, columns: Mapping[str, pa.Array]) -> EventLines:
     """An event of type `kind` for each row of these columns of text, numbers or flags."""
-    quotes = [one.type == pa.string() and _needs_no_escape(one) for one in columns.values()]
+    quoted = [one.type == pa.string() and _needs_no_escape(one) for one in columns.values()]
     values = [
-        one if plain else _literals(one)
-        for one, plain in zip(columns.values(), quotes, strict=True)
+        one if plain else literals(one) for one, plain in zip(columns.values(), quoted, strict=True)
     ]
     labels = [*(f',"{name}":' for name in columns), "}\n"]
     labels[0] = f'{{"type":"{kind}"{labels[0]}'
-    cells = pa.concat_arrays([*values, text_array([*labels, " " * _WORD])])
-    data, bounds = text_bytes(cells)
-    rows = len(values[0])
-    text = np.empty(len(data) + rows * (sum(map(len, labels)) + 4 * len(values)), np.uint8)
-    offsets = np.empty(rows + 1, np.int64)
-    _write_rows(data, bounds, present(cells), np.array(quotes, np.int64), text, offsets)
-    return EventLines(text[: offsets[-1]].tobytes(), offsets)
+    text, offsets = joined_rows(labels, values, quoted)
+    return EventLines(text.tobytes(), offsets)

@@ -8,7 +8,8 @@ from botsieve.formats.cef import cef_line
 from botsieve.formats.ecs import ecs_document
 from botsieve.formats.facts import delivery_key, epoch_ms, message
 from botsieve.formats.ocsf import ocsf_finding
-from botsieve.jsonl import event_lines, json_text
+from botsieve.formats.stencil import stencilled
+from botsieve.jsonl import EventLines, event_lines, json_text
 
 __all__ = ["Format", "delivery_key", "epoch_ms", "message", "render", "render_lines"]
 
@@ -27,7 +28,13 @@ def render(event: Event, format: Format) -> bytes:
 
 
 def render_lines(events: Sequence[Event], format: Format) -> bytes:
-    """A line for each event. Faster than `render` for many."""
+    """A line for each event. For `EventLines`, this is many times as fast as `render`."""
     if format == "json":
         return event_lines(events)
-    return b"\n".join([*map(_RENDERERS[format], events), b""])
+    renderer = _RENDERERS[format]
+    if not isinstance(events, EventLines):
+        return b"\n".join([*map(renderer, events), b""])
+    return b"".join(
+        (kind == "verdict" and stencilled(run, renderer)) or render_lines(list(run), format)
+        for kind, run in events.runs()
+    )

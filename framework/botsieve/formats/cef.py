@@ -3,6 +3,7 @@
 from botsieve.contracts import Event
 from botsieve.formats import facts
 from botsieve.formats.facts import PRODUCT
+from botsieve.jsonl import json_text
 
 _SEVERITIES = {"low": 3, "medium": 6, "high": 8}
 _MAX_TEXT = 1023
@@ -34,7 +35,7 @@ def _custom(key: str, label: str, text: str | None) -> str:
 
 
 def _flow(flow: Event) -> str:
-    src, dst, text = flow["src_ip"], flow.get("dst_ip"), ""
+    src, dst, text = flow.get("src_ip"), flow.get("dst_ip"), ""
     if src:
         text += _custom("c6a2", "sourceIPv6", src) if ":" in src else f" src={src}"
     if dst:
@@ -74,7 +75,7 @@ def cef_line(event: Event) -> bytes:
         f"{_header(facts.title(event))}|{severity}|"
         f"rt={facts.epoch_ms(event['time'])} externalId={_value(event['id'])}"
         f"{_custom('cs1', 'sensor', event.get('sensor'))}"
-        f"{'' if score is None else f' cfp1Label=score cfp1={score:.6f}'}"
+        f"{'' if score is None else f' cfp1Label=score cfp1={json_text(score).decode()}'}"
         f"{_custom('cs4', 'family', event.get('family'))}"
         f"{_flow(event) if kind == 'verdict' else _details(event)}"
     ).encode()

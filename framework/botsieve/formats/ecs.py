@@ -19,14 +19,15 @@ def _flow(flow: Event) -> dict[str, Any]:
         "community_id": flow.get("community_id"),
     }
     return {
-        "source": without_nulls({"ip": flow["src_ip"], "port": flow.get("src_port")}) or None,
-        "destination": without_nulls({"ip": flow["dst_ip"], "port": flow["dst_port"]}) or None,
+        "source": without_nulls({"ip": flow.get("src_ip"), "port": flow.get("src_port")}) or None,
+        "destination": without_nulls({"ip": flow.get("dst_ip"), "port": flow.get("dst_port")})
+        or None,
         "network": without_nulls(network) or None,
     }
 
 
 def _verdict(verdict: Event) -> dict[str, Any]:
-    flagged = verdict["flagged"]
+    flagged = verdict.get("flagged")
     return {
         "event": {
             "id": verdict["id"],
@@ -39,10 +40,10 @@ def _verdict(verdict: Event) -> dict[str, Any]:
         **_flow(verdict),
         PRODUCT: {
             "type": "verdict",
-            "flow_id": verdict["flow_id"],
-            "score": verdict["score"],
+            "flow_id": verdict.get("flow_id"),
+            "score": verdict.get("score"),
             "flagged": flagged,
-            "family": verdict["family"],
+            "family": verdict.get("family"),
         },
     }
 

@@ -39,9 +39,13 @@ def delivery_key(event: Event) -> str:
     return f"{event['id']}-{event['revision']}" if "revision" in event else str(event["id"])
 
 
-def epoch_ms(time: str) -> int:
-    """An event's time as milliseconds since 1970."""
-    return (datetime.fromisoformat(time) - _EPOCH) // _MILLISECOND
+def epoch_ms(time: str | None) -> int:
+    """An event's time as milliseconds since 1970; 0 for a table's row that has none."""
+    return (datetime.fromisoformat(time) - _EPOCH) // _MILLISECOND if time else 0
+
+
+def percent(score: float) -> int:
+    return round(100 * score)
 
 
 def period_ms(event: Event) -> tuple[int | None, int | None]:
@@ -67,7 +71,7 @@ def is_alert(event: Event) -> bool:
 def title(event: Event) -> str:
     """The same for all events of a kind, so that a SIEM can group by it."""
     if event["type"] == "verdict":
-        return "Flagged flow" if event["flagged"] else "Flow"
+        return "Flagged flow" if event.get("flagged") else "Flow"
     return _TITLES.get(event["type"]) or str(event["type"])
 
 
@@ -87,7 +91,7 @@ def message(event: Event) -> str:
 
 def protocol(flow: Event) -> tuple[str | None, int | None]:
     """IANA's name and number for a flow's protocol."""
-    if flow.get("proto") == "icmp" and ":" in flow["dst_ip"]:
+    if flow.get("proto") == "icmp" and ":" in (flow.get("dst_ip") or ""):
         return "ipv6-icmp", 58
     return _PROTOCOLS.get(flow.get("proto") or "", (None, None))
 

@@ -24,12 +24,14 @@ def _evidence(flow: Event) -> dict[str, Any]:
         "protocol_num": number,
     }
     evidence = {"connection_info": without_nulls(connection)}
-    if flow["src_ip"]:
+    if flow.get("src_ip"):
         evidence["src_endpoint"] = without_nulls(
-            {"ip": flow["src_ip"], "port": flow.get("src_port")}
+            {"ip": flow.get("src_ip"), "port": flow.get("src_port")}
         )
-    if flow["dst_ip"]:
-        evidence["dst_endpoint"] = without_nulls({"ip": flow["dst_ip"], "port": flow["dst_port"]})
+    if flow.get("dst_ip"):
+        evidence["dst_endpoint"] = without_nulls(
+            {"ip": flow.get("dst_ip"), "port": flow.get("dst_port")}
+        )
     return evidence
 
 
@@ -78,13 +80,13 @@ def ocsf_finding(event: Event) -> dict[str, Any]:
         },
     }
     if (score := event.get("score")) is not None:
-        finding["confidence_score"] = round(100 * score)
+        finding["confidence_score"] = facts.percent(score)
     if event["type"] == "verdict":
         finding["evidences"] = [_evidence(event)]
         finding["unmapped"] = {
             "score": score,
-            "flagged": event["flagged"],
-            "family": event["family"],
+            "flagged": event.get("flagged"),
+            "family": event.get("family"),
         }
     else:
         _add_details(finding, event)
