@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 BOTSIEVE_DATA ?=
 export BOTSIEVE_DATA
+BENCHMARKS ?= $(wildcard $(patsubst %,benchmarks/%.py,speed watch delivery packets records))
 
-.PHONY: demo test lint model accuracy bench need-data
+.PHONY: demo test test-integration lint model accuracy bench need-data
 
 demo: .venv/base.stamp
 	@mkdir -p build
@@ -13,6 +14,10 @@ demo: .venv/base.stamp
 
 test: .venv/dev.stamp
 	$(BIN)/pytest
+
+test-integration: .venv/dev.stamp
+	.ci/install-programs
+	PATH="$$PATH:/usr/sbin" $(BIN)/pytest -m integration
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
@@ -27,7 +32,7 @@ accuracy: need-data .venv/base.stamp
 	$(BIN)/python benchmarks/accuracy.py
 
 bench: need-data .venv/dev.stamp
-	$(BIN)/python benchmarks/speed.py
+	set -e; for script in $(BENCHMARKS); do echo "## $$script"; $(BIN)/python $$script; done
 
 need-data:
 	@test -d "$(BOTSIEVE_DATA)/captures" || \

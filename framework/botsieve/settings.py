@@ -63,7 +63,7 @@ class Settings:
 
 def load_settings(path: str | os.PathLike[str] | None = None, **given: Any) -> Settings:
     """The file's settings, if any. `given` adds networks and sinks, and replaces the others."""
-    settings = Settings() if path is None else _read(Path(path))
+    settings = Settings() if path is None else _read(Path(path).expanduser())
     given = {name: value for name, value in given.items() if value is not None and value != []}
     checked = build(Settings, given, "settings")
     changes = {name: getattr(checked, name) for name in given}
@@ -77,6 +77,8 @@ def _read(path: Path) -> Settings:
     table = read_toml(path)
     if not isinstance(table.get("sinks", []), list):  # Said here, so that no secret is repeated.
         raise SettingsError(f'{path}: write sinks = ["URL"], or a [[sinks]] table for each')
+    if isinstance(table.get("emit"), str):
+        table["emit"] = table["emit"].lower()
     settings = build(Settings, table, str(path))
 
     def beside(text: str) -> str:

@@ -1,22 +1,23 @@
 """Hands events to the sinks at once, for jobs that have no state to queue them in."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from botsieve.contracts import Event
-from botsieve.delivery.batch import MAX_BATCH_EVENTS, Batch
-from botsieve.delivery.choices import TYPES, Written
+from botsieve.delivery.choices import Written
 from botsieve.delivery.failures import Paused
-from botsieve.delivery.outlet import Outcome, Outlet, open_outlets
+from botsieve.delivery.outlet import MAX_BATCH_EVENTS, Outcome, Outlet, only, open_outlets
 from botsieve.errors import BotsieveError, OutputError, PluginError
+from botsieve.jsonl import EventLines
 from botsieve.registry import Registry
 from botsieve.summary import counted
 
 RETRY_SECONDS = (0.5, 1.0, 2.0, 4.0)
 
 
-def deliver(outlet: Outlet, batch: Batch, retries: Sequence[float] = ()) -> Outcome:
+def deliver(outlet: Outlet, batch: EventLines, retries: Sequence[float] = ()) -> Outcome:
     """Send, and wait out an outage for `retries` seconds in turn. Progress starts them again."""
     outcome, mark, waits = Outcome(batch), None, iter(retries)
     while before := len(outcome.left):
@@ -35,6 +36,15 @@ def deliver(outlet: Outlet, batch: Batch, retries: Sequence[float] = ()) -> Outc
             break
         time.sleep(wait)
     return outcome
+
+
+def try_out(outlet: Outlet, event: Event) -> str:
+    """Why the sink does not work, or nothing."""
+    try:
+        outlet.tick()
+    except BotsieveError as error:
+        return str(error)
+    return deliver(outlet, only(EventLines.of([event]), outlet.types)).why
 
 
 @dataclass
@@ -56,22 +66,25 @@ class Sinks:
     def __bool__(self) -> bool:
         return bool(self._accounts)
 
-    def write(self, events: Sequence[Event]) -> None:
-        whole = Batch.of(events if self else ())
+    def allow(self, lists: Mapping[str, Any]) -> None:
+        """Tell the sinks each sensor's allow-list."""
         for account in self._accounts:
-            batch = whole if account.outlet.types == TYPES else whole.only(account.outlet.types)
+            account.outlet.tick(dict(lists))
+
+    def write(self, events: Sequence[Event]) -> None:
+        whole = EventLines.of(events if self else ())
+        for account in self._accounts:
+            batch = only(whole, account.outlet.types)
             for start in range(0, len(batch), MAX_BATCH_EVENTS):
                 self._send(account, batch[start : start + MAX_BATCH_EVENTS])
 
-    def _send(self, account: _Account, batch: Batch) -> None:
+    def _send(self, account: _Account, batch: EventLines) -> None:
         outcome = (
             Outcome(batch) if account.given_up else deliver(account.outlet, batch, RETRY_SECONDS)
         )
         account.lost += len(outcome.left) + len(outcome.rejected)
-        if outcome.error:
-            account.given_up, account.why = True, str(outcome.error)
-        elif outcome.rejected:
-            account.why = outcome.rejected[-1][1]
+        account.given_up |= bool(outcome.error)
+        account.why = outcome.why or account.why
 
     def close(self) -> None:
         failures = []

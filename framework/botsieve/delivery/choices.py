@@ -55,7 +55,9 @@ def choose(written: Written, registry: Registry) -> Choice:
     foreign = []
     for pair in filter(None, query.split("&")):
         name, _, value = pair.partition("=")
-        if _spelled(name) in known or not getattr(entry.load(), "keeps_query", False):
+        if _spelled(name) in known.keys() - {first} or not getattr(
+            entry.load(), "keeps_query", False
+        ):
             table[name] = unquote(value)
         else:
             foreign.append(pair)
@@ -95,7 +97,10 @@ def _typed(parameter: Parameter, value: Any, folder: Path) -> Any:
     if not isinstance(value, str) or not value:
         return value
     if get_origin(parameter.annotation) is list:
-        return [part.strip() for part in value.split(",")]
+        return [
+            part.strip().lower() if parameter.name == "types" else part.strip()
+            for part in value.split(",")
+        ]
     if get_origin(parameter.annotation) is Literal:
         return value.lower()
     if parameter.name == "path" or parameter.name.endswith("_file"):

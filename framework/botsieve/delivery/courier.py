@@ -4,9 +4,11 @@ import logging
 import random
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from sqlite3 import Connection
+from typing import Any
 
 from botsieve.delivery.failures import Paused
 from botsieve.delivery.notices import Notices
@@ -35,6 +37,8 @@ class Courier(threading.Thread):
         self._failing_since: float | None = None
         self._noted: tuple[str | None, bool] | None = None
         self._told = ""
+        self.allowed: Mapping[str, Any] | None = None
+        self._applied: Mapping[str, Any] | None = None
         self.progressed_at = self.paused_at = 0.0
 
     def wake(self) -> None:
@@ -84,8 +88,10 @@ class Courier(threading.Thread):
 
     def _step(self, connection: Connection, queue: Queue) -> bool:
         """Send one batch, if there is one."""
-        if time.monotonic() >= self._tick_due:
-            self.outlet.tick()
+        new = None if self.allowed is self._applied else self.allowed
+        if new is not None or time.monotonic() >= self._tick_due:
+            self.outlet.tick(new)
+            self._applied = self._applied if new is None else new
             self._tick_due = time.monotonic() + TICK_SECONDS
         if not queue.depth():
             return False
@@ -111,7 +117,7 @@ class Courier(threading.Thread):
     def _note(self, connection: Connection, queue: Queue, error: str | None, paused: bool) -> None:
         if self._noted != (error, paused):
             with transaction(connection):
-                queue.note(error and error.encode(errors="backslashreplace").decode(), paused)
+                queue.note(error, paused)
             self._noted = error, paused
         self.paused_at = time.monotonic() if paused else 0.0
 

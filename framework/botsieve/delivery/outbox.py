@@ -2,9 +2,10 @@
 
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from botsieve.contracts import Event
 from botsieve.delivery.courier import Courier
@@ -29,6 +30,7 @@ class Outbox:
         self._notices, self._started = Notices(), False
         self._couriers: list[Courier] = []
         self._latest: dict[int, Courier] = {}
+        self._allowed: Mapping[str, Any] | None = None
         self.reload(settings)
 
     def __bool__(self) -> bool:
@@ -64,6 +66,13 @@ class Outbox:
             queue.add(run for run in new if run.type in courier.outlet.types)
             self._notices.shed(courier.name, queue.shed())
 
+    def allow(self, lists: Mapping[str, Any]) -> None:
+        """Tell the sinks each sensor's allow-list, so that a block feed can retract a peer."""
+        self._allowed = dict(lists)
+        for courier in self._couriers:
+            courier.allowed = self._allowed
+        self.wake()
+
     def wake(self) -> None:
         for courier in self._couriers:
             courier.wake()
@@ -72,7 +81,7 @@ class Outbox:
         self._started = True
         for courier in self._couriers:
             if courier.ident is None:
-                self._latest[courier.sink] = courier
+                self._latest[courier.sink], courier.allowed = courier, self._allowed
                 courier.start()
 
     def drain(self, timeout: float, patient: bool = False) -> bool:
@@ -85,7 +94,7 @@ class Outbox:
         for courier in self._couriers:
             courier.hurry()
         with reporting(self._database), closing(connect(self._database)) as connection:
-            while busy := [one for one in self._couriers if Queue(connection, one.sink, 0).depth()]:
+            while busy := [one for one in self._couriers if Queue(connection, one.sink).depth()]:
                 hopes = [
                     max(began, one.progressed_at if patient else began) + timeout
                     for one in busy

@@ -1,40 +1,63 @@
 """One open sink. Every call into a sink plugin goes through here."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
 from botsieve.contracts import Event
-from botsieve.delivery.batch import Batch
 from botsieve.delivery.choices import TYPES, Choice, Written, choose
 from botsieve.delivery.failures import Rejected
-from botsieve.errors import BotsieveError, SettingsError
+from botsieve.errors import BotsieveError, OutputError, SettingsError
+from botsieve.jsonl import EventLines
 from botsieve.registry import Registry
+
+MAX_BATCH_EVENTS = 10_000
+
+
+def storable(text: str) -> str:
+    """A file name that is not UTF-8 holds surrogates, which SQLite refuses."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def only(events: EventLines, types: Set[str]) -> EventLines:
+    if types == TYPES:
+        return events
+    return EventLines(b"".join(run.text for kind, run in events.runs() if kind in types))
 
 
 @dataclass
 class Outcome:
-    left: Batch
+    left: EventLines
     """Neither delivered nor rejected."""
     rejected: list[tuple[Event, str]] = field(default_factory=list)
     error: BotsieveError | None = None
 
+    @property
+    def why(self) -> str:
+        """The reason for the last failure, if there was one."""
+        return str(self.error or (self.rejected[-1][1] if self.rejected else ""))
+
 
 class Outlet:
     def __init__(self, choice: Choice) -> None:
-        self._entry, self._sink = choice.entry, choice.entry.create(choice.options)
+        try:
+            self._entry, self._sink = choice.entry, choice.entry.create(choice.options)
+        except OutputError as error:
+            raise SettingsError(f"{choice.entry}: {error}") from None
         self.kind = choice.entry.declared.name
-        name = choice.common.name or getattr(self._sink, "label", choice.label)
-        self.name = name.encode(errors="backslashreplace").decode()
-        self.types = set(choice.common.types or getattr(self._sink, "types", TYPES))
+        self.name = storable(choice.common.name or getattr(self._sink, "label", choice.label))
+        self.types = set(choice.common.types) or set(getattr(self._sink, "types", TYPES))
         self.queue_bytes = choice.common.queue_mb * 1e6
 
     def _call(self, method: str, *arguments: Any) -> Any:
         with self._entry.running():
             return getattr(self._sink, method)(*arguments) if hasattr(self._sink, method) else None
 
-    def tick(self) -> None:
+    def tick(self, allowed: Mapping[str, Any] | None = None) -> None:
+        """`allowed` has each sensor's allow-list, if they are new."""
+        if allowed is not None:
+            self._call("allow", allowed)
         self._call("tick")
 
     def close(self) -> None:
@@ -44,12 +67,14 @@ class Outlet:
         """Where the next write will go, if the sink can tell afterwards what arrived."""
         return self._call("mark")
 
-    def missing(self, mark: Any, batch: Batch) -> Batch:
+    def missing(self, mark: Any, batch: EventLines) -> EventLines:
         """The events that a write begun at `mark` did not deliver."""
-        held = None if mark is None else self._call("recover", mark, batch)
-        return batch.without(held) if held else batch
+        if mark is None or not (held := set(self._call("recover", mark, batch) or ())):
+            return batch
+        lines = enumerate(batch.text.splitlines(keepends=True))
+        return EventLines(b"".join(line for at, line in lines if at not in held))
 
-    def send(self, batch: Batch, enough: Callable[[], bool] = bool) -> Outcome:
+    def send(self, batch: EventLines, enough: Callable[[], bool] = bool) -> Outcome:
         """Write piece by piece, until one fails, or one is done and it is `enough`."""
         outcome, pieces, done = Outcome(batch), list(self._pieces(batch))[::-1], 0
         while pieces and not (done and enough()):
@@ -70,18 +95,17 @@ class Outlet:
         outcome.left = batch[done:]
         return outcome
 
-    def _pieces(self, batch: Batch) -> Iterator[Batch]:
-        most_events = getattr(self._sink, "batch_events", len(batch))
-        most_bytes = getattr(self._sink, "batch_bytes", None)
+    def _pieces(self, batch: EventLines) -> Iterator[EventLines]:
+        most_events = getattr(self._sink, "batch_events", MAX_BATCH_EVENTS)
+        most_bytes = getattr(self._sink, "batch_bytes", len(batch.text))
         start = 0
         while start < len(batch):
-            count = min(most_events, len(batch) - start)
-            while most_bytes and count > 1:
-                if (size := sum(map(len, batch.lines[start : start + count]))) <= most_bytes:
-                    break
-                count = max(1, int(count * 0.95 * most_bytes / size))
-            yield batch[start : start + count]
-            start += count
+            fitting = (
+                int(batch.offsets.searchsorted(batch.offsets[start] + most_bytes, "right")) - 1
+            )
+            stop = max(start + 1, min(start + most_events, fitting))
+            yield batch[start:stop]
+            start = stop
 
 
 def open_outlets(sinks: Iterable[Written], registry: Registry) -> Sequence[Outlet]:

@@ -3,20 +3,21 @@
 import json
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from math import inf
 from typing import Any
 
 from botsieve.contracts import Event
-from botsieve.delivery.batch import MAX_BATCH_EVENTS, Batch
-from botsieve.delivery.outlet import Outcome
-from botsieve.delivery.store import ASIDE, CLAIMED, FINDING, RANKS, WAITING, Run, lines_of, runs
+from botsieve.delivery.outlet import MAX_BATCH_EVENTS, Outcome, storable
+from botsieve.delivery.store import ASIDE, CLAIMED, FINDING, RANKS, WAITING, Run, events_of, runs
+from botsieve.jsonl import EventLines
 
 _ROW_OVERHEAD_BYTES = 100
 _MAX_CLAIM_BYTES = 1 << 20
 
 
 class Queue:
-    def __init__(self, connection: sqlite3.Connection, sink: int, most_bytes: float) -> None:
+    def __init__(self, connection: sqlite3.Connection, sink: int, most_bytes: float = inf) -> None:
         self._run, self._sink, self._most_bytes = connection.execute, sink, most_bytes
 
     def _total(self, what: str, state: int) -> int:
@@ -66,10 +67,10 @@ class Queue:
         rows.close()
         return last
 
-    def _batch(self, where: str, *values: int) -> Batch:
+    def _batch(self, where: str, *values: int) -> EventLines:
         query = f"SELECT body FROM outbox WHERE sink = ? AND {where} ORDER BY id"
         bodies = self._run(query, (self._sink, *values)).fetchall()
-        return Batch([line for (body,) in bodies for line in lines_of(body)])
+        return events_of(body for (body,) in bodies)
 
     def claim(self, mark: Any) -> None:
         """Choose the next batch, unless one is unfinished, and note where it will be written."""
@@ -80,7 +81,7 @@ class Queue:
             )
         self._set("mark = ?", json.dumps(mark))
 
-    def claimed(self) -> Batch:
+    def claimed(self) -> EventLines:
         return self._batch("state = ?", CLAIMED)
 
     def mark(self) -> Any:
@@ -96,12 +97,40 @@ class Queue:
             self._set("delivered = delivered + ?", settled - len(outcome.rejected))
         if not outcome.error:
             self._set("mark = NULL")
-        by_reason: dict[str, list[Event]] = defaultdict(list)
-        for event, reason in outcome.rejected:
-            by_reason[reason].append(event)
-        for reason, events in by_reason.items():
-            self.add(runs(events), ASIDE, reason)
+        self._set_aside(outcome.rejected)
         return self.shed(ASIDE)
 
+    def _set_aside(self, rejected: list[tuple[Event, str]]) -> None:
+        by_reason: dict[str, list[Event]] = defaultdict(list)
+        for event, reason in rejected:
+            by_reason[storable(reason)].append(event)
+        for reason, events in by_reason.items():
+            self.add(runs(events), ASIDE, reason)
+
     def note(self, error: str | None, paused: bool) -> None:
-        self._set("error = ?, paused = ?", error, paused)
+        self._set("error = ?, paused = ?", error and storable(error), paused)
+
+    def aside(self) -> Iterator[tuple[int, EventLines]]:
+        """What is set aside now, in batches. Pass each to `replayed` before taking the next."""
+        query = "SELECT max(id) FROM outbox WHERE sink = ? AND state = ?"
+        [(newest,)], last = self._run(query, (self._sink, ASIDE)), 0
+        while newest and last < newest and (last := min(newest, self._head(ASIDE))):
+            yield last, self._batch("state = ? AND id <= ?", ASIDE, last)
+
+    def replayed(self, last: int, delivered: int, outcome: Outcome) -> None:
+        # Added first, so that the new rows' ids are above all the old ones'.
+        self._set_aside(outcome.rejected)
+        self.add(runs(outcome.left), ASIDE, storable(str(outcome.error)))
+        query = "DELETE FROM outbox WHERE sink = ? AND state = ? AND id <= ?"
+        self._run(query, (self._sink, ASIDE, last))
+        self._set("delivered = delivered + ?", delivered)
+
+    def requeue(self) -> None:
+        query = "UPDATE outbox SET state = ?, reason = NULL WHERE sink = ? AND state = ?"
+        self._run(query, (WAITING, self._sink, ASIDE))
+
+    def drop(self, everything: bool) -> None:
+        query = "DELETE FROM outbox WHERE sink = ? AND (state = ? OR ?)"
+        self._run(query, (self._sink, ASIDE, everything))
+        if everything:
+            self._run("DELETE FROM outbox_sinks WHERE id = ?", (self._sink,))

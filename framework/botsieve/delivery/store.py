@@ -4,7 +4,7 @@ A row of `outbox` is a run of events of one type for one sink, as compressed lin
 """
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -12,8 +12,8 @@ from typing import NamedTuple
 from isal import isal_zlib
 
 from botsieve.contracts import Event
-from botsieve.delivery.batch import Batch
 from botsieve.errors import OutputError
+from botsieve.jsonl import EventLines
 
 FORMAT_VERSION = 1
 WAITING, CLAIMED, ASIDE = range(3)
@@ -56,14 +56,14 @@ class Run(NamedTuple):
 
 
 def runs(events: Sequence[Event]) -> Iterator[Run]:
-    for kind, lines in Batch.of(events).by_type():
-        for start in range(0, len(lines), _ROW_EVENTS):
-            part = lines[start : start + _ROW_EVENTS]
-            yield Run(kind, len(part), isal_zlib.compress(b"\n".join(part), 1))
+    for kind, alike in EventLines.of(events).runs():
+        for start in range(0, len(alike), _ROW_EVENTS):
+            part = alike[start : start + _ROW_EVENTS]
+            yield Run(kind, len(part), isal_zlib.compress(part.text, 1))
 
 
-def lines_of(body: bytes) -> list[bytes]:
-    return isal_zlib.decompress(body).splitlines()
+def events_of(bodies: Iterable[bytes]) -> EventLines:
+    return EventLines(b"".join(map(isal_zlib.decompress, bodies)))
 
 
 def connect(database: Path) -> sqlite3.Connection:
@@ -136,5 +136,9 @@ def register(connection: sqlite3.Connection, sinks: Sequence[tuple[str, str]]) -
         """DELETE FROM outbox_sinks
         WHERE NOT configured AND id NOT IN (SELECT sink FROM outbox_totals WHERE events)"""
     )
-    ids = dict(run("SELECT name, id FROM outbox_sinks"))
+    ids = sink_ids(connection)
     return [ids[name] for name, _ in sinks]
+
+
+def sink_ids(connection: sqlite3.Connection) -> dict[str, int]:
+    return dict(connection.execute("SELECT name, id FROM outbox_sinks"))

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from botsieve import Event
 from botsieve.errors import OutputError
-from botsieve.formats import Format
+from botsieve.formats import Format, render_lines
 from botsieve_plugins.sinks.rendering import rendered
 from botsieve_plugins.sinks.rotated import Place, ending, finish_write, sync
 
@@ -50,7 +50,7 @@ class File:
                 self.path.open("ab").close()
 
     def write(self, events: Sequence[Event]) -> None:
-        text = b"\n".join([*rendered(events, self.format), b""])
+        text = render_lines(events, self.format)
         with self._appending() as file:
             file.write(text)
             file.flush()

@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 
 from botsieve import Event
-from botsieve.delivery import Batch
-from botsieve.formats import Format, render
+from botsieve.formats import Format, render_lines
 from botsieve.jsonl import json_text
 
 
 def rendered(events: Sequence[Event], format: Format) -> list[bytes]:
     """A line for each event, without its newline."""
-    if format == "json":
-        return Batch.of(events).lines
-    return [render(event, format) for event in events]
+    return render_lines(events, format).splitlines()
 
 
 def json_values(events: Sequence[Event], format: Format) -> list[bytes]:

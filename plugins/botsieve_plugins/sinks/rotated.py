@@ -112,10 +112,8 @@ def _search(path: Path, place: Place, lines: list[bytes]) -> _Found:
     with suppress(*_DAMAGED), opener(path, "rb") as file:  # A copy may be unfinished.
         before = file.seek(max(0, place.offset - _ENDING_BYTES))
         last = file.read(min(place.offset, _ENDING_BYTES))
-        if place.offset and (before + len(last), zlib.crc32(last)) == (
-            place.offset,
-            place.checksum,
-        ):
+        same = (before + len(last), zlib.crc32(last)) == (place.offset, place.checksum)
+        if same and (place.offset or path.stat().st_ino == place.inode):
             text = file.read(size + _OTHER_WRITERS_BYTES)
             text = text[max(0, text.find(lines[0] + b"\n")) :]
         else:  # A rotation may have come between the mark and the write.
