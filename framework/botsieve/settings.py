@@ -62,13 +62,14 @@ class Settings:
 
 
 def load_settings(path: str | os.PathLike[str] | None = None, **given: Any) -> Settings:
-    """The file's settings, if any. `given` adds networks and sinks, and replaces the others."""
+    """The file's settings. `given` adds networks, sinks and allow-lists, and replaces the rest."""
     settings = Settings() if path is None else _read(Path(path).expanduser())
     given = {name: value for name, value in given.items() if value is not None and value != []}
     checked = build(Settings, given, "settings")
     changes = {name: getattr(checked, name) for name in given}
-    for name in {"local_nets", "sinks"} & changes.keys():
-        changes[name] = getattr(settings, name) + changes[name]
+    for name in {"local_nets", "sinks", "allow"} & changes.keys():
+        listed = getattr(settings, name)
+        changes[name] = listed + [item for item in changes[name] if item not in listed]
     return replace(settings, **changes)
 
 
