@@ -6,8 +6,11 @@ import json
 import sys
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import botsieve
+from botsieve.blocks import read_blocks
 from logs import as_json, as_tsv, records, small_log, split
 
 if sys.version_info >= (3, 14):
@@ -187,3 +190,20 @@ def test_quotes_are_text_in_zeeks_own_logs_and_quoting_in_exports(write):
 def test_a_dataset_that_borrows_zeeks_names_is_left_to_other_sources():
     zeek = botsieve.Registry().get("source", "zeek").create()
     assert zeek.recognise(b"ts,src_ip,dst_ip,proto,conn_state\n", "set.csv") is None
+
+
+_UNPACKED_BY_THE_READER = ("gzip", "bzip2", "zstd", "byte order")
+PLAIN = [name for name in DIALECTS if not name.startswith(_UNPACKED_BY_THE_READER)]
+
+
+@given(st.sampled_from(PLAIN), st.integers(1, 3000))
+def test_where_a_block_ends_changes_no_flow(dialect, block_bytes):
+    log = DIALECTS[dialect](small_log(12))
+    zeek = botsieve.Registry().get("source", "zeek").create()
+    zeek.begin(log.encode(), botsieve.Wanted(("start", "proto", "src_port")))
+    parsed = botsieve.Parsed()
+    for block in read_blocks(io.BytesIO(log.encode()), block_bytes):
+        parsed.extend(zeek.parse(block)())
+    ports = [port for batch in parsed.batches for port in batch["src_port"].to_pylist()]
+    assert ports == [int(row["id.orig_p"]) for row in records(small_log(12))[0]]
+    assert parsed.skipped == 0
