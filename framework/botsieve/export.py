@@ -15,7 +15,8 @@ from botsieve.files import replacing
 from botsieve.schema import ADDRESS
 from botsieve.times import iso_times
 
-_FORMULA_STARTS = np.isin(np.arange(256), list(b"=+-@\t\r\n"))
+_FORMULA_STARTS = np.isin(np.arange(256), list(b"=+-@\t\r\n'"))
+"""With the apostrophe itself, so that a reader can tell which ones were added."""
 _ROW_GROUP_ROWS = 1 << 17
 
 

@@ -9,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from botsieve import placement
-from botsieve.arrays import Array
+from botsieve.arrays import Array, coded_array, numbers, present
 from botsieve.clock import Clock
 from botsieve.contracts import Evidence, FeatureSet, Stateful, Wanted
 from botsieve.errors import PluginError
+from botsieve.parsing.tabular.names import own_name
 from botsieve.recipe import FeatureChoice
 from botsieve.registry import Entry, Registry
-from botsieve.schema import IDENTITY, PLACEMENT_COLUMNS
+from botsieve.schema import IDENTITY, PLACEMENT_COLUMNS, Direction
 
 
 @dataclass
@@ -34,6 +35,13 @@ def _key(choice: FeatureChoice) -> str:
     return f"{choice.name} {json.dumps(choice.options, sort_keys=True, default=str)}"
 
 
+def _of_local_hosts(directions: pa.Array, rows: pa.RecordBatch) -> pa.Array:
+    """A dataset's row without a time or a local host has no direction: it gets a verdict only."""
+    codes = numbers(directions)
+    whole = np.all([present(rows[name]) for name in ("start", "src_ip", "dst_ip")], axis=0)
+    return coded_array(codes, directions.dictionary, whole & (codes != Direction.FOREIGN))
+
+
 class Featurizer(Stateful):
     """Places one sensor's flows, keeps its clock, and computes each feature set once."""
 
@@ -46,21 +54,27 @@ class Featurizer(Stateful):
             if _key(choice) not in self._sets:
                 entry = registry.get("features", choice.name)
                 self._sets[_key(choice)] = entry, entry.create(choice.options)
+        needs = [name for _, features in self._sets.values() for name in features.needs]
+        self._rows_only = bool(needs) and all(map(own_name, needs))
+        """Only a dataset's own columns are read, so rows need not be flows."""
 
     def wanted(self, required: Iterable[str] = (), optional: Iterable[str] = ()) -> Wanted:
         """What to ask of the sources, given what the caller needs besides."""
         needs = [name for _, features in self._sets.values() for name in features.needs]
         needs = [name for name in needs if name not in PLACEMENT_COLUMNS]
         return Wanted(
-            tuple(dict.fromkeys((*IDENTITY, *needs, *required))),
-            ("flow_id", "duration", *placement.COLUMNS, *optional),
+            tuple(dict.fromkeys((*(() if self._rows_only else IDENTITY), *needs, *required))),
+            (*IDENTITY, "flow_id", "duration", *placement.COLUMNS, *optional),
         )
 
     def names(self, choices: Iterable[FeatureChoice]) -> list[str]:
         return [f.name for choice in choices for f in self._sets[_key(choice)][1].features]
 
     def transform(self, flows: pa.RecordBatch) -> Featured:
-        added = self._placer.directions(flows), *self._clock.advance(flows)
+        directions = self._placer.directions(flows)
+        if self._rows_only:
+            directions = _of_local_hosts(directions, flows)
+        added = directions, *self._clock.advance(flows)
         flows = pa.RecordBatch.from_arrays(
             [*flows.columns, *added], [*flows.schema.names, *PLACEMENT_COLUMNS]
         )
@@ -95,5 +109,6 @@ class Featurizer(Stateful):
     def set_state(self, state: Any) -> None:
         self._clock.set_state(state["clock"])
         for key, (entry, features) in self._sets.items():
-            with entry.running():
-                features.set_state(state["features"][key])
+            if key in state["features"]:  # A set that the saved models did not use starts empty.
+                with entry.running():
+                    features.set_state(state["features"][key])

@@ -21,7 +21,7 @@ class FlowTable:
         self._choices = [FeatureChoice(name) for name in dict.fromkeys(features)]
         self._runs = []
         labels: set[str] = set()
-        for sensor, data in sensors.items():
+        for sensor, data in inputs.split_sensors(sensors).items():
             featurizer = Featurizer(
                 self._choices, inputs.settings.networks(sensor), inputs.registry
             )

@@ -1,62 +1,163 @@
 """What every job needs in order to read flows."""
 
-from collections.abc import Iterator, Set
+import logging
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
 
+from botsieve.blocks import BLOCK_BYTES
 from botsieve.contracts import Wanted
-from botsieve.errors import SourceError
+from botsieve.errors import BotsieveError, SettingsError, SourceError
+from botsieve.parsing.tabular.names import wants_dataset
+from botsieve.reading.frames import Frame
+from botsieve.reading.frames import is_table as is_table
+from botsieve.reading.logfile import LogFile
 from botsieve.reading.paths import find_files
 from botsieve.reading.reader import Progress, Reader
+from botsieve.reading.sensors import Dealer, Opened, Share, group_by_sensor, is_export, is_log
 from botsieve.reading.sources import Sources
 from botsieve.registry import Registry
-from botsieve.settings import Settings
-from botsieve.summary import Summary, counted
+from botsieve.settings import DEFAULT_SENSOR, Settings
+from botsieve.summary import MAX_REPORTS, Summary, counted
 from botsieve.workers import Workers
 
-
-def is_table(data: Any) -> bool:
-    return hasattr(data, "__arrow_c_stream__")
+log = logging.getLogger(__name__)
 
 
 class Inputs:
     """One job's settings, plugins and threads, and its account of what was read."""
 
     def __init__(
-        self, settings: Settings, registry: Registry | None = None, progress: Progress | None = None
+        self,
+        settings: Settings,
+        registry: Registry | None = None,
+        progress: Progress | None = None,
+        outputs: Iterable[Path | None] = (),
     ) -> None:
+        """`outputs` are the files that the job will write, which are never taken as input."""
         self.settings, self.registry = settings, registry or Registry()
         self.workers, self.summary = Workers(settings.threads), Summary()
-        self._sources, self._progress = Sources(self.registry, settings.sources), progress
+        self.sources, self._progress = Sources(self.registry, settings.sources), progress
+        self._scratch = ExitStack()
+        written = (*outputs, *_sink_files(settings, self.registry))
+        self._outputs = [path for path in written if path and os.path.isfile(path)]  # noqa: PTH113
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.workers.close()
+        self._scratch.close()
 
-    def open(self, data: Any, wanted: Wanted) -> tuple[Iterator[pa.RecordBatch], Set[str]]:
-        """The flows of a table or a list of `LogFile`s, and the columns that have values."""
+    @contextmanager
+    def uncounted(self) -> Iterator[None]:
+        """For a reading that another one accounts for."""
+        kept, self.summary = self.summary, Summary(_reports=MAX_REPORTS)
+        try:
+            yield
+        finally:
+            self.summary = kept
+
+    def files(self, paths: Sequence[Any]) -> list[LogFile]:
+        """What paths, folders and globs hold, without an earlier run's output among them."""
+        if paths and isinstance(paths[0], LogFile):
+            return list(paths)
+        files = []
+        for file in find_files(paths):
+            if not (file.path and any(map(file.path.samefile, self._outputs))):
+                files.append(file)
+            elif file.chosen or is_log(file, self.sources):
+                raise SettingsError(
+                    f"{file.name} is both an input and an output; choose another name"
+                )
+        return files
+
+    def rereadable(self, file: LogFile) -> LogFile:
+        """The file itself, or a copy on disk of all that a pipe holds."""
+        if not file.is_pipe:
+            return file
+        folder = self._scratch.enter_context(tempfile.TemporaryDirectory(prefix="botsieve-"))
+        path, buffer = Path(folder, Path(file.name).name), memoryview(bytearray(BLOCK_BYTES))
+        with file.naming_errors(), file.open() as stream, path.open("wb") as copy:
+            while size := stream.readinto(buffer):
+                copy.write(buffer[:size])
+        if file.fault:
+            self.summary.cut.append(file.name)
+            log.warning("%s: %s", file.name, file.fault)
+        return LogFile(str(path))
+
+    def split_sensors(self, sensors: Mapping[str, Any]) -> dict[str, Any]:
+        """Give exported flows back to the sensors that they name, for `open_sensor`.
+
+        A name that the user chose replaces an export's one sensor, and goes before its several.
+        """
+        split: dict[str, Any] = {}
+        for given, data in sensors.items():
+            for name, own in self._split(given, data).items():
+                if name in split and not (isinstance(own, list) and isinstance(split[name], list)):
+                    raise SettingsError(
+                        f"two inputs both hold the sensor {name!r}; give one of them another name"
+                    )
+                split[name] = split[name] + own if name in split else own
+        return split
+
+    def _split(self, given: str, data: Any) -> dict[str, Any]:
         if is_table(data):
-            from botsieve.reading.frames import FrameReader
+            groups = group_by_sensor(Frame(data), given, self.sources)
+        elif files := [
+            self.rereadable(file) if file.is_pipe and is_export(file, self.sources) else file
+            for file in self.files(data)
+        ]:
+            groups = group_by_sensor(files, given, self.sources)
+        else:
+            return {given: data}
+        shares: dict[str, Any] = {}
+        for group in groups:
+            if len(group.sensors) == 1:
+                shares[group.sensors[0]] = group.data
+                continue
+            dealer = Dealer(group, given, self._scratch.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
+            shares |= {name: Share(dealer, name) for name in group.sensors}
+        if given == DEFAULT_SENSOR:
+            return shares
+        if len(shares) == 1:
+            return dict.fromkeys([given], *shares.values())
+        return {n if n == given else f"{given}/{n}": share for n, share in shares.items()}
 
-            frames = FrameReader(data, self._sources, wanted, self.workers, self.summary)
-            return frames.batches(), frames.columns
-        reader = Reader(data, self._sources, wanted, self.workers, self.summary)
-        return reader.batches(self._progress), {c for log in reader.logs for c in log.columns}
+    def open(self, data: Any, wanted: Wanted) -> Opened:
+        """The flows of a table, a `Share` or a list of `LogFile`s, and the columns it has."""
+        if isinstance(data, Share):
+            return data.dealer.open(data.sensor, wanted, self.open)
+        if not is_table(data) and not wants_dataset(wanted):
+            reader = Reader(data, self.sources, wanted, self.workers, self.summary)
+            return reader.batches(self._progress), {c for one in reader.logs for c in one.columns}
+        from botsieve.reading.rows import RowReader, datasets_among
 
-    def open_sensor(self, data: Any, wanted: Wanted) -> tuple[Iterator[pa.RecordBatch], Set[str]]:
-        """As `open`, for a table or a list of paths, among which there must be a flow log."""
-        if is_table(data):
+        tables = (
+            [Frame(data).adapted(self.sources, wanted)]
+            if is_table(data)
+            else datasets_among(data, self.sources, wanted, self.summary)
+        )
+        rows = RowReader(tables, wanted, self.workers, self.summary)
+        return rows.batches(), rows.columns
+
+    def open_sensor(self, data: Any, wanted: Wanted) -> Opened:
+        """As `open`, also for a list of paths. Among files there must be one that can be read."""
+        if is_table(data) or isinstance(data, Share):
             return self.open(data, wanted)
-        summary, files = self.summary, find_files(data)
+        summary, files = self.summary, self.files(data)
         before = len(summary.left_alone)
         batches, columns = self.open(files, wanted)
         left_alone = len(summary.left_alone) - before
-        nothing = f"no flow log in {', '.join(map(str, data))}, among {counted(len(files), 'file')}"
+        what = "table with the model's columns" if wants_dataset(wanted) else "flow log"
+        nothing = f"no {what} in {_where(data)}, among {counted(len(files), 'file')}"
         if left_alone == len(files):
-            raise SourceError(nothing)
+            raise SourceError(nothing + self._hint(files, wanted))
 
         def checked() -> Iterator[pa.RecordBatch]:
             start = len(summary.left_alone)
@@ -65,3 +166,26 @@ class Inputs:
                 summary.failures.append(nothing)
 
         return checked(), columns
+
+    def _hint(self, files: Sequence[LogFile], wanted: Wanted) -> str:
+        """Why the first table in a folder of them was not taken for flows."""
+        table = next((f for f in files if ".csv" in f.name.lower()[-8:]), None)
+        if not table or wants_dataset(wanted):
+            return ""
+        with table.naming_errors():
+            return f"; {Path(table.name).name}: {self.sources.explain(table.head())}"
+
+
+def _sink_files(settings: Settings, registry: Registry) -> Iterator[Path]:
+    for sink in settings.sinks:
+        from botsieve.delivery.choices import choose
+
+        with suppress(BotsieveError):  # Reported if the job opens its sinks.
+            if path := choose(sink, registry).options.get("path"):
+                yield Path(str(path))
+
+
+def _where(data: Sequence[Any]) -> str:
+    if data and isinstance(data[0], LogFile):
+        return os.path.commonpath([Path(file.name).absolute().parent for file in data])
+    return ", ".join(map(str, data))

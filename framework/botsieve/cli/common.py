@@ -76,11 +76,14 @@ def scoring_options(command: F) -> F:
 
 
 @contextmanager
-def job(config: Path | None, **given: Any) -> Iterator["Inputs"]:
+def job(
+    config: Path | None, outputs: Sequence[Path | None] = (), **given: Any
+) -> Iterator["Inputs"]:
     from botsieve.inputs import Inputs
     from botsieve.settings import load_settings
 
-    with progress() as update, Inputs(load_settings(config, **given), progress=update) as inputs:
+    settings = load_settings(config, **given)
+    with progress() as update, Inputs(settings, progress=update, outputs=outputs) as inputs:
         yield inputs
 
 

@@ -5,9 +5,10 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from botsieve.addresses import network_range, parse_network
+from botsieve.addresses import address_text, network_range, parse_network
 from botsieve.errors import SettingsError, unknown
 from botsieve.learning.sheets import read_sheet
+from botsieve.parsing.tabular.spelling import MISSING
 
 TRAIN = "train"
 _ROLES = (TRAIN, "check")
@@ -26,6 +27,8 @@ class Capture:
     infected: dict[bytes, str] = field(default_factory=dict)
     """Each infected host's packed address, and its controller's address if that is known."""
     clean: set[bytes] = field(default_factory=set)
+    label: str = ""
+    """The class of all its rows, where it has no label column."""
 
 
 def find_list(path: Path, stem: str) -> Path | None:
@@ -39,7 +42,19 @@ def packed_address(text: str) -> bytes:
     return network_range(ipaddress.ip_network(ipaddress.ip_address(text)))[0].to_bytes(16)
 
 
-def read_captures(captures: Path, hosts: Path) -> list[Capture]:
+def _address(text: str, where: str) -> bytes:
+    try:
+        return packed_address(text)
+    except ValueError:
+        raise SettingsError(f"{where}: {text!r} is not an IP address") from None
+
+
+def _controller(text: str, where: str) -> str:
+    """Spelled as incidents spell it."""
+    return "" if text.lower() in MISSING else address_text(_address(text, where))
+
+
+def read_captures(captures: Path, hosts: Path | None) -> list[Capture]:
     found: dict[str, Capture] = {}
     for where, row in read_sheet(captures, ("name", "path")):
         role = row.get("role", "").lower() or TRAIN
@@ -60,19 +75,16 @@ def read_captures(captures: Path, hosts: Path) -> list[Capture]:
             networks,
             "other hosts unknown" in " ".join(row.get("truth", "").lower().split()),
         )
-    for where, row in read_sheet(hosts, ("capture", "host", "truth")):
+    for where, row in read_sheet(hosts, ("capture", "host", "truth")) if hosts else ():
         if (capture := found.get(row["capture"].lower())) is None:
             raise SettingsError(f"{where}: {unknown('capture', row['capture'], found)}")
         if (truth := row["truth"].lower()) not in _TRUTHS:
             raise SettingsError(f"{where}: {unknown('truth', row['truth'], _TRUTHS)}")
-        try:
-            host = packed_address(row["host"])
-        except ValueError:
-            raise SettingsError(f"{where}: {row['host']!r} is not an IP address") from None
+        host = _address(row["host"], where)
         if truth == "clean":
             capture.clean.add(host)
         else:
-            capture.infected[host] = row.get("c2", "")
+            capture.infected[host] = _controller(row.get("c2", ""), where)
         if host in capture.clean and host in capture.infected:
             raise SettingsError(f"{where}: {row['host']} is listed as both clean and infected")
     return list(found.values())

@@ -14,6 +14,8 @@ from botsieve.learning.labels import UNLABELLED, Labeller
 from botsieve.recipe import Recipe
 from botsieve.schema import Direction
 
+NO_TIME = -(1 << 62)
+
 
 @dataclass
 class Rows:
@@ -25,26 +27,37 @@ class Rows:
     channel: Array
     """Equal for rows of one channel."""
     is_call: Array
-    foreign: int
+    start: Array
+    """In microseconds, or `NO_TIME`."""
+    foreign: int = 0
     """Flows left out because they have no local end."""
+    unlabelled: int = 0
 
     @classmethod
     def collect(
         cls, capture: Capture, batches: Iterable[Featured], recipe: Recipe, labeller: Labeller
     ) -> "Rows | None":
-        parts, foreign = [], 0
+        parts, foreign, unlabelled = [], 0, 0
         for featured in batches:
             flows = featured.flows
             direction, y = numbers(flows["direction"]), labeller(flows, capture)
             foreign += int((direction == Direction.FOREIGN).sum())
+            unlabelled += int((y == UNLABELLED).sum())
             keep = (y != UNLABELLED) & (direction != Direction.FOREIGN)
             channel = row_hashes(flows, ("src_ip", "dst_ip", "dst_port", "proto"))
             columns = featured.matrix(recipe.features), y, channel, direction <= Direction.INTERNAL
-            parts.append([column[keep] for column in columns])
+            parts.append([one[keep] for one in (*columns, numbers(flows["start"], NO_TIME))])
         if not parts:
             return None
-        X, y, channel, is_call = map(np.concatenate, zip(*parts, strict=True))
-        return cls(capture, X, y, channel, is_call, foreign)
+        X, y, channel, is_call, start = map(np.concatenate, zip(*parts, strict=True))
+        return cls(capture, X, y, channel, is_call, start, foreign, unlabelled)
+
+    def where(self, chosen: Array) -> "Rows":
+        if chosen.all():
+            return self
+        columns = self.X, self.y, self.channel, self.is_call, self.start
+        X, y, channel, is_call, start = (column[chosen] for column in columns)
+        return Rows(self.capture, X, y, channel, is_call, start)
 
     def describe(self, classes: list[str]) -> dict[str, Any]:
         counts = np.bincount(self.y, minlength=len(classes)).tolist()

@@ -15,13 +15,29 @@ from botsieve.modelfile import new_model, read_model, write_model
 from botsieve.recipe import Recipe
 from botsieve.registry import Registry
 
-MAX_CLASSES = 100
-
 
 @dataclass
 class Fitted:
     model: Model
     file: bytes
+
+
+def fit_model(recipe: Recipe, dataset: list[Rows], classes: list[str], registry: Registry) -> Model:
+    """The rows' labels index `classes`, of which the model keeps those that occur."""
+    X, y = _joined(dataset)
+    model = new_model(recipe, registry)
+    used = np.unique(y).tolist()
+    _check_classes([classes[code] for code in used], 0 in used)
+    # Sorted, so that the order of the files does not number the classes.
+    order = [0, *sorted(used[1:], key=classes.__getitem__)]
+    model.classes, codes = [classes[code] for code in order], np.zeros(len(classes), np.int64)
+    codes[order] = np.arange(len(order))
+    _fit_parts(model, X, codes[y], balanced_weights(dataset) if recipe.training.balance else None)
+    return model
+
+
+def _joined(dataset: list[Rows]) -> tuple[Array, Array]:
+    return np.concatenate([r.X for r in dataset]), np.concatenate([r.y for r in dataset])
 
 
 def fit(
@@ -31,18 +47,9 @@ def fit(
     about: dict[str, Any],
     registry: Registry,
 ) -> Fitted:
-    X, y = np.concatenate([rows.X for rows in dataset]), np.concatenate([r.y for r in dataset])
-    model = new_model(recipe, registry)
-    used = np.unique(y).tolist()
-    _check_classes([classes[code] for code in used], 0 in used)
-    # Sorted, so that the order of the files does not number the classes.
-    order = [0, *sorted(used[1:], key=classes.__getitem__)]
-    model.classes, codes = [classes[code] for code in order], np.zeros(len(classes), np.int64)
-    codes[order] = np.arange(len(order))
-    y = codes[y]
-
-    _fit_parts(model, X, y, balanced_weights(dataset) if recipe.training.balance else None)
-    chances = _predictions(model, X)
+    model = fit_model(recipe, dataset, classes, registry)
+    X, y = _joined(dataset)
+    chances = predictions(model, X)
     flagged = np.any(
         [1 - p[:, 0] >= d.threshold for p, d in zip(chances, recipe.detectors, strict=True)], axis=0
     )
@@ -60,7 +67,7 @@ def fit(
     write_model(model, file)
     reloaded = read_model(file, "that was just trained", registry)
     for detector, before, after in zip(
-        model.detectors, chances, _predictions(reloaded, X), strict=True
+        model.detectors, chances, predictions(reloaded, X), strict=True
     ):
         if not np.allclose(before, after, rtol=0, atol=1e-6, equal_nan=True):
             raise ModelError(
@@ -71,13 +78,9 @@ def fit(
 
 
 def _check_classes(present: list[str], has_benign: bool) -> None:
-    if len(present) > MAX_CLASSES:
-        raise ModelError(
-            f"the labels have more than {MAX_CLASSES} classes; is it the right column?"
-        )
     if len(present) < 2 or not has_benign:
         found = ", ".join(f"{name!r:.40}" for name in present[:10]) or "no labelled flow"
-        advice = "; --benign names the benign value" if len(present) > 1 else ""
+        advice = "; --benign names the benign value" if present and not has_benign else ""
         raise ModelError(f"training needs benign and malicious flows, but found {found}{advice}")
 
 
@@ -103,6 +106,6 @@ def _fit_parts(model: Model, X: Array, y: Array, weights: Array | None) -> None:
             detector.component.fit(seen, y, **extras)
 
 
-def _predictions(model: Model, X: Array) -> list[Array]:
+def predictions(model: Model, X: Array) -> list[Array]:
     X = model.reduce(X)
     return [model.probabilities(part, model.inputs(part, X)[0]) for part in model.detectors]

@@ -1,26 +1,29 @@
-"""Trains a model from paths: finds the captures and their labels, reads them, and fits."""
+"""Trains a model: reads the labelled captures, and fits."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from itertools import chain
 from typing import Any
+
+import pyarrow as pa
 
 from botsieve.errors import SettingsError, SourceError
 from botsieve.featurizer import Featurizer
-from botsieve.inputs import Inputs, is_table
-from botsieve.learning.captures import TRAIN, Capture, find_list, read_captures
+from botsieve.foreign import ForeignFlows
+from botsieve.inputs import Inputs
+from botsieve.learning.captures import TRAIN, Capture
 from botsieve.learning.dataset import Rows
 from botsieve.learning.fit import Fitted, fit
-from botsieve.learning.labels import ColumnLabels, HostLabels, Labeller
+from botsieve.learning.labels import Labeller
+from botsieve.learning.listing import Lists
+from botsieve.learning.material import Labelling, gather
 from botsieve.modelfile import new_model
-from botsieve.reading.logfile import LogFile
-from botsieve.reading.paths import find_files
+from botsieve.parsing.tabular.names import wants_dataset
 from botsieve.recipe import Recipe
 from botsieve.summary import counted
 
 log = logging.getLogger(__name__)
-Lists = tuple[Path | None, Path | None]
-"""The lists of captures and of hosts, where the user named them."""
+_FLOWS_TO_FIND_NETWORKS = 20_000
 
 
 def train(
@@ -30,20 +33,21 @@ def train(
     label: str | None = None,
     benign: Sequence[str] = (),
     lists: Lists = (None, None),
+    keep: Sequence[str] = (),
+    ignore: Sequence[str] = (),
 ) -> Fitted:
     """`data` is a list of paths, or a table."""
+    material = gather(data, recipe, inputs, Labelling(label, benign, lists, keep, ignore))
+    recipe, labeller = material.recipe, material.labeller
     new_model(recipe, inputs.registry)  # Refuse a wrong option before the long part.
-    labeller: Labeller
-    captures: Iterable[tuple[Capture, Any]]
-    if label:
-        labeller = ColumnLabels(label, benign)
-        captures = [(Capture("table", Path()), data)] if is_table(data) else _each_file(data)
-    elif is_table(data):
-        raise SettingsError("training on a table needs the name of its label column")
-    else:
-        labeller, captures = HostLabels(recipe.training.routine_ports), _listed(data, lists)
+    captures = [pair for pair in material.captures if pair[0].role == TRAIN]
+    if kept_back := len(material.captures) - len(captures):
+        note = f"{counted(kept_back, 'capture')} with the role 'check', which is never fitted on"
+        if not captures:
+            raise SettingsError(f"nothing to train on but {note}")
+        log.warning("left out %s", note)
     dataset = read_dataset(captures, recipe, labeller, inputs)
-    about = {"labels": labeller.description}
+    about = {"labels": labeller.description} | material.about
     return fit(recipe, dataset, labeller.classes, about, inputs.registry)
 
 
@@ -54,11 +58,15 @@ def read_dataset(
     for capture, data in captures:
         networks = inputs.settings.local_nets + capture.local_nets
         featurizer = Featurizer(recipe.features, networks, inputs.registry)
+        wanted = featurizer.wanted(() if capture.label else labeller.columns)
         left_alone = len(summary.left_alone)
-        batches, _ = inputs.open(data, featurizer.wanted(labeller.columns))
+        batches, _ = inputs.open(data, wanted)
+        if labeller.columns and not networks and not wants_dataset(wanted):
+            networks, batches = _assume_networks(capture, batches, inputs)
+            featurizer = Featurizer(recipe.features, networks, inputs.registry)
         rows = Rows.collect(capture, map(featurizer.transform, batches), recipe, labeller)
         summary.raise_failures()
-        if len(summary.left_alone) > left_alone and not labeller.columns:
+        if len(summary.left_alone) > left_alone and not labeller.columns and rows is None:
             log.warning("%s: left out, as no source reads its format", capture.path)
         if rows is None:
             continue
@@ -70,47 +78,29 @@ def read_dataset(
         dataset.append(rows)
     if not dataset:
         raise SourceError("there are no flows to train on")
+    if labeller.columns and (unlabelled := sum(rows.unlabelled for rows in dataset)):
+        log.warning("left out %s whose label is empty or unknown", counted(unlabelled, "row"))
     return dataset
 
 
-def _each_file(paths: Sequence[str]) -> Iterator[tuple[Capture, list[LogFile]]]:
-    for file in find_files(paths):
-        yield Capture(Path(file.name).name, Path(file.name)), [file]
-
-
-def _listed(paths: Sequence[str], lists: Lists) -> list[tuple[Capture, list[LogFile]]]:
-    """The listed captures that lie in `paths`, without those that are kept for checking."""
-    files = find_files(paths)
-    first = Path(paths[0]) if Path(paths[0]).exists() or not files else Path(files[0].name)
-    given_list = first if first.stem == "captures" and first.is_file() else None
-    capture_list = lists[0] or given_list or find_list(first, "captures")
-    host_list = lists[1] or (capture_list and find_list(capture_list.parent, "hosts"))
-    if not capture_list or not host_list:
-        raise SettingsError(
-            "no labels: give --label COLUMN, or lists of captures and hosts with --captures and "
-            "--hosts (found by themselves as captures.tsv and hosts.tsv beside the logs)"
+def _assume_networks(
+    capture: Capture, batches: Iterator[pa.RecordBatch], inputs: Inputs
+) -> tuple[list[str], Iterator[pa.RecordBatch]]:
+    """A published capture from public addresses does not say which of them are its own."""
+    placer, foreign = Featurizer((), (), inputs.registry), ForeignFlows()
+    first, flows = [], 0
+    for batch in batches:
+        first.append(batch)
+        sample = batch.slice(0, _FLOWS_TO_FIND_NETWORKS - flows)
+        foreign.add(placer.transform(sample).flows)
+        if (flows := flows + len(sample)) == _FLOWS_TO_FIND_NETWORKS:
+            break
+    networks = foreign.suggest() if 2 * foreign.count > flows else []
+    if networks:
+        log.warning(
+            "%s: most flows have no private address, so %s was taken as local; --local-net "
+            "names the networks",
+            capture.name,
+            " ".join(networks),
         )
-    captures = read_captures(capture_list, host_list)
-    if given_list:
-        files = find_files(capture.path for capture in captures if capture.role == TRAIN)
-        for file in files:
-            file.chosen = False
-    unclaimed = {file.path.resolve(): file for file in files if file.path}
-    chosen, kept_back = [], 0
-    for capture in captures:
-        root = capture.path.resolve()
-        own = [unclaimed.pop(path) for path in list(unclaimed) if path.is_relative_to(root)]
-        if own and capture.role == TRAIN:
-            chosen.append((capture, own))
-        kept_back += bool(own) and capture.role != TRAIN
-    for path, file in unclaimed.items():
-        if file.chosen:
-            raise SettingsError(f"{file.name} is not listed in {capture_list}")
-        if path not in (capture_list.resolve(), host_list.resolve()):
-            log.warning("%s: left out, as it is not listed in %s", file.name, capture_list)
-    if kept_back:
-        note = f"{counted(kept_back, 'capture')} with the role 'check', which is never fitted on"
-        if not chosen:
-            raise SettingsError(f"nothing to train on but {note}")
-        log.warning("left out %s", note)
-    return chosen
+    return networks, chain(first, batches)

@@ -1,28 +1,26 @@
-"""Reads flows from an Arrow table or a pandas DataFrame, under the rules that hold for logs."""
+"""A table's rows as they stand, from a file, an Arrow table or a pandas DataFrame."""
 
 from collections.abc import Iterator
-from functools import partial
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from botsieve.arrays import Array, numbers, present, text_bytes, to_arrow
-from botsieve.blocks import PADDING
-from botsieve.contracts import MAX_PROBLEMS, Wanted
-from botsieve.errors import SourceError
-from botsieve.parsing.convert import Converter, complaint, typed_column
-from botsieve.parsing.fields import Field, Type, column_field
-from botsieve.parsing.spans import RECORD, Spans, empty_marks
-from botsieve.parsing.values import MICRO, MILLISECONDS_FROM
+from botsieve.contracts import Wanted
+from botsieve.parsing.tabular.cells import BATCH_ROWS, Cells, TableSource
+from botsieve.parsing.tabular.names import distinct_names, find_columns, wants_dataset
+from botsieve.reading.logfile import LogFile
 from botsieve.reading.sources import Sources
-from botsieve.schema import ADDRESS, flow_batch
-from botsieve.summary import Summary
-from botsieve.workers import Workers
+from botsieve.registry import Entry
 
-BATCH_ROWS = 32_768
-_PER_MICROSECOND = {"s": 1e-6, "ms": 1e-3, "us": 1, "ns": 1000}
+HOSTLESS = "{n} row{s} without addresses or a time"
+"""The summary's note on a dataset's rows that can get a verdict, but join no incident."""
+
+
+def is_table(data: Any) -> bool:
+    is_column = getattr(data, "ndim", 2) != 2 or isinstance(data, pa.ChunkedArray)
+    return hasattr(data, "__arrow_c_stream__") and not is_column
 
 
 def as_table(data: Any) -> pa.Table:
@@ -30,109 +28,72 @@ def as_table(data: Any) -> pa.Table:
     if not hasattr(data, "reset_index"):
         return pa.table(data)
     index = [name for name in data.index.names if name is not None and name not in data.columns]
-    columns = [(name, data.index.get_level_values(name)) for name in index]
-    arrays = {}
-    for name, values in [*columns, *data.items()]:
+    columns = [*((name, data.index.get_level_values(name)) for name in index), *data.items()]
+    arrays = []
+    for _, values in columns:
         try:
-            arrays[str(name)] = pa.array(values, from_pandas=True)
+            arrays.append(pa.array(values, from_pandas=True))
         except (pa.ArrowException, OverflowError):  # Mixed types: each value speaks for itself.
-            arrays[str(name)] = pa.array(values.astype("string"), from_pandas=True)
-    return pa.table(arrays)
+            arrays.append(pa.array(values.astype("string"), from_pandas=True))
+    return pa.table(arrays, [str(name) for name, _ in columns])
 
 
-class FrameReader:
-    def __init__(
-        self, data: Any, sources: Sources, wanted: Wanted, workers: Workers, summary: Summary
-    ) -> None:
+class Frame:
+    """A table in memory."""
+
+    file = None
+    name = "table"
+
+    def __init__(self, data: Any) -> None:
         table = as_table(data)
-        if "src_ip" not in table.column_names or "start" not in table.column_names:
-            adapted = (source.adapt(table, wanted) for _, source in sources.available)
-            table = next((one for one in adapted if one is not None), table)
-        missing = [name for name in wanted.required if name not in table.column_names]
-        if missing and table.num_columns:
-            raise SourceError(f"the table has no column {', '.join(map(repr, missing))}")
-        self._table = table.select([name for name in wanted.names if name in table.column_names])
-        self._wanted, self._workers, self._summary = wanted, workers, summary
-        self.columns = {n for n in self._table.column_names if table[n].null_count < len(table)}
-        self._fields = {name: column_field(name, name) for name in self._table.column_names}
-        self._converters = {
-            name: Converter({name: (0, field)}, b"-") for name, field in self._fields.items()
-        }
+        self.names = distinct_names(table.column_names)
+        self.table = table.rename_columns(self.names)
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        starts = range(0, len(self._table), BATCH_ROWS)
-        first_problem, reports, usable = "", 0, 0
-        for flows, skipped, problems in self._workers.run(
-            partial(self._convert, start) for start in starts
-        ):
-            for row, problem in problems[: MAX_PROBLEMS - reports]:
-                self._summary.report(f"row {row}", problem)
-                first_problem, reports = first_problem or f"row {row}: {problem}", reports + 1
-            self._summary.skipped += skipped
-            self._summary.flows += flows.num_rows
-            usable += flows.num_rows
-            if flows.num_rows:
-                yield flows
-        if first_problem and not usable:
-            self._summary.failures.append(f"no row of the table is usable ({first_problem})")
+    def adapted(self, sources: Sources, wanted: Wanted) -> "Frame":
+        """With the flow columns' names, if it holds some log's records."""
+        if wants_dataset(wanted) or len(find_columns(self.names, ["src_ip", "start"])) == 2:
+            return self
+        tables = (source.adapt(self.table, wanted) for _, source in sources.available)
+        return next((Frame(table) for table in tables if table is not None), self)
 
-    def _convert(self, start: int) -> tuple[pa.RecordBatch, int, list[tuple[int, str]]]:
-        part = self._table.slice(start, BATCH_ROWS)
-        columns, problems, bad = {}, {}, np.zeros(len(part), np.bool_)
-        for name, field in self._fields.items():
-            given = part[name].combine_chunks()
-            columns[name], wrong = self._column(name, field, given)
-            for row in np.flatnonzero(wrong)[:MAX_PROBLEMS].tolist():
-                problems[start + row] = complaint(field, given[row].as_py())
-            bad |= wrong
-        flows = flow_batch(columns, self._wanted.names, len(part))
-        if problems:
-            flows = flows.filter(to_arrow(~bad))
-        return flows, int(bad.sum()), sorted(problems.items())
+    def cells(self) -> Iterator[Cells]:
+        for first in range(0, len(self.table), BATCH_ROWS):
+            part = self.table.slice(first, BATCH_ROWS)
+            batch = pa.record_batch([c.combine_chunks() for c in part.columns], self.names)
+            yield Cells(batch, first + np.arange(len(batch)), first)
 
-    def _column(self, name: str, field: Field, given: pa.Array) -> tuple[pa.Array, Array]:
-        """The flow column, and which of its values are bad."""
-        if pa.types.is_dictionary(given.type):
-            given = given.dictionary_decode()
-        if given.type == ADDRESS and field.type is Type.ADDRESS:
-            return given, ~present(given)
-        try:
-            values = _as_numbers(given, field)
-            text = None if values is not None else given.cast(pa.string())
-        except pa.ArrowException:
-            raise SourceError(f"column {name!r} holds {given.type}, not {field.expected}") from None
-        if values is None:
-            if field.type is Type.TEXT:
-                return text, np.zeros(len(given), np.bool_)
-            records = self._converters[name].convert(_spans(text))
-            return records.columns[name], records.bad
-        known = present(given) & (values == values)
-        good = known & (field.low <= values) & (values <= field.high) & (values == np.floor(values))
-        cells = np.where(good, values, 0).astype(np.int64)
-        return typed_column(name, field, cells, good), ~good & (known | field.required)
+    def naming_errors(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def place(self, line: int) -> str:
+        return f"row {line}"
 
 
-def _as_numbers(given: pa.Array, field: Field) -> Array | None:
-    """Numbers and times in the field's own unit, or None for what has to be read as text."""
-    timed = field.type in (Type.TIME, Type.SECONDS)
-    if timed and (pa.types.is_timestamp(given.type) or pa.types.is_duration(given.type)):
-        per = _PER_MICROSECOND[given.type.unit]
-        ticks = numbers(given, 0)
-        return (ticks + 500) // 1000 if per == 1000 else np.round(ticks / per)
-    numeric = pa.types.is_integer(given.type) or pa.types.is_floating(given.type)
-    if field.type in (Type.TEXT, Type.ADDRESS) or not (numeric or pa.types.is_boolean(given.type)):
+class TableFile:
+    """A table in a file."""
+
+    def __init__(self, file: LogFile, entry: Entry, source: TableSource, names: list[str]) -> None:
+        self.file, self.name, self.names = file, file.name, names
+        self._entry, self._source = entry, source
+        self.naming_errors = file.naming_errors
+
+    @classmethod
+    def open(cls, file: LogFile, sources: Sources) -> "TableFile | None":
+        """None if the file holds no table."""
+        for entry, source in sources.available:
+            if isinstance(source, TableSource):
+                with entry.running(), file.naming_errors():
+                    if names := source.header(file, file.start()):
+                        return cls(file, entry, source, names)
         return None
-    values = numbers(given, 0).astype(np.float64)
-    if field.type is Type.TIME:
-        return np.round(values * np.where(values < MILLISECONDS_FROM / MICRO, MICRO, 1000))
-    return np.round(values * MICRO) if timed else values
+
+    def cells(self) -> Iterator[Cells]:
+        """Read it inside `naming_errors`."""
+        with self._entry.running():
+            yield from self._source.cells(self.file, self.file.start())
+
+    def place(self, line: int) -> str:
+        return f"{self.name}:{line + 1}"
 
 
-def _spans(text: pa.Array) -> Spans:
-    data, offsets = text_bytes(pc.fill_null(text, "") if text.null_count else text)
-    padded = np.concatenate([data[offsets[0] : offsets[-1]], np.zeros(PADDING, np.uint8)])
-    marks = empty_marks(2, len(text))
-    marks[:, : len(text)] = offsets[:-1] - offsets[0] - 1, offsets[1:] - offsets[0]
-    return Spans(
-        padded, marks, 2, len(text), np.full(len(text), RECORD, np.uint8), str, bytes.decode
-    )
+Table = Frame | TableFile

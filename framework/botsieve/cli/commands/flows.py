@@ -36,7 +36,7 @@ def flows(
     from botsieve.export import table_file
     from botsieve.flowtable import FlowTable
 
-    with job(config, **given) as inputs:
+    with job(config, [output], **given) as inputs:
         table = FlowTable(sensor_paths(paths, named, inputs.settings), features, inputs)
         with table_file(output, table.schema) as writer:
             for prepared in table.batches(writer.prepare):

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from botsieve.cli.common import FILE, job, reading_options
+from botsieve.cli.labelling import labelling_options, take_labelling
 from botsieve.cli.terminal import printable
 
 
@@ -19,50 +20,29 @@ from botsieve.cli.terminal import printable
     type=FILE,
     help="The model file. Default: the recipe's name with .model, unless that exists.",
 )
-@click.option("--label", metavar="COLUMN", help="Take each flow's class from this column.")
-@click.option(
-    "--benign",
-    multiple=True,
-    metavar="VALUE",
-    help="The column's benign value, if it is not a usual one. Repeatable.",
-)
-@click.option(
-    "--captures",
-    type=FILE,
-    help="Without --label: the list of captures. Default: captures.tsv near the logs.",
-)
-@click.option(
-    "--hosts",
-    type=FILE,
-    help="The list of infected and clean hosts. Default: hosts.tsv beside that.",
-)
+@labelling_options
 @reading_options
 def train(
     paths: Sequence[str],
     recipe: str,
     output: Path | None,
-    label: str | None,
-    benign: Sequence[str],
-    captures: Path | None,
-    hosts: Path | None,
     config: Path | None,
     **given: Any,
 ) -> None:
-    """Fit a recipe to labelled logs, and write the model."""
+    """Fit a recipe to labelled logs or a dataset's table, and write the model."""
+    labelling = take_labelling(given)
     from botsieve.errors import OutputError
     from botsieve.files import replacing
     from botsieve.learning import training
     from botsieve.recipe import load_recipe
 
-    if (captures or hosts) if label else benign:
-        raise click.UsageError("labels come from --label and --benign, or --captures and --hosts")
-    with job(config, **given) as inputs:
+    with job(config, [output], **given) as inputs:
         chosen = load_recipe(recipe, inputs.registry)
         is_default, output = not output, output or Path(f"{Path(recipe).stem}.model")
         if is_default and output.exists():
             raise OutputError(f"{output} exists; replace it with --output {output}")
         with replacing(output) as file:
-            fitted = training.train(list(paths), chosen, inputs, label, benign, (captures, hosts))
+            fitted = training.train(list(paths), chosen, inputs, **vars(labelling))
             file.write(fitted.file)
     figures = fitted.model.training["figures"]
     click.echo(inputs.summary, err=True)

@@ -21,6 +21,8 @@ USUAL_NAMES = {
     "flow_id": "flowid|uid",
 }
 """Patterns for the keys under which datasets hold a row's time and endpoints."""
+_ENDS = ("start", "src_ip", "dst_ip")
+_COUNTS = ("src_packets", "dst_packets", "src_bytes", "dst_bytes")
 _NAMES_SHOWN = 5
 
 
@@ -70,6 +72,21 @@ def find_usual(names: Sequence[str]) -> dict[str, str]:
         for name in reversed(names)
         if re.fullmatch(pattern, column_key(name))
     }
+
+
+def lacking_for_flows(names: Sequence[str]) -> list[str]:
+    """The columns without which a table is not one of flows. Verdicts, say, have no counts."""
+    found = find_columns(names, (*_ENDS, *_COUNTS))
+    counts = () if found.keys() & _COUNTS else _COUNTS
+    return [column for column in (*_ENDS, *counts) if column not in found]
+
+
+def not_flows(names: Sequence[str]) -> str:
+    return (
+        f"it is a table, but not of flows, having no column {listed(lacking_for_flows(names))}; "
+        "only a model trained on its own columns can judge it: botsieve train FILE --label COLUMN "
+        "--recipe xgboost, then score with --model"
+    )
 
 
 def listed(names: Sequence[str], limit: int = _NAMES_SHOWN) -> str:

@@ -1,0 +1,1 @@
+"""Measures a recipe or a model on data that it was not fitted on."""

@@ -1,0 +1,67 @@
+"""Finds the separator and the header row of a text table."""
+
+import csv
+import io
+import re
+from dataclasses import dataclass
+from itertools import islice
+
+SEPARATORS = "\t;|,"
+HEADER_WITHIN_ROWS = 50
+_NOT_A_TABLE = re.compile(rb"\s*(\{|\[\s*\{)|#(separator|fields)")
+_NUMBER = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Header:
+    separator: str
+    cells: list[str]
+    lines: int
+    """Of the file, up to the header's end."""
+
+    @property
+    def named_width(self) -> int:
+        """Without the unnamed columns at its end."""
+        return len(trimmed(self.cells))
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    end = len(cells)
+    while end and not cells[end - 1].strip():
+        end -= 1
+    return cells[:end]
+
+
+def find_header(start: bytes) -> Header | None:
+    """The early row with the most names, if the rows below it are as wide."""
+    if b"\0" in start or _NOT_A_TABLE.match(start):
+        return None
+    text = start.decode("utf-8-sig", "replace")
+    found = [one for separator in SEPARATORS if (one := _best_row(text, separator))]
+    return max(found, key=lambda one: one[0])[1] if found else None
+
+
+def _best_row(text: str, separator: str) -> tuple[int, Header] | None:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    filled = ((cells, reader.line_num) for cells in reader if "".join(cells).strip())
+    try:
+        rows = list(islice(filled, HEADER_WITHIN_ROWS))
+    except csv.Error:
+        return None
+    for at in sorted(range(len(rows)), key=lambda at: -_names(rows[at][0])):
+        header, names = Header(separator, *rows[at]), _names(rows[at][0])
+        below = [cells for cells, _ in rows[at + 1 :]]
+        fitting = sum(len(trimmed(row)) <= len(header.cells) <= 2 * len(row) - 1 for row in below)
+        # A last row has none below it to bear it out, and is a header only if it stands alone.
+        if names > max(header.named_width / 2, 1) and 2 * fitting >= len(below) >= min(at, 1):
+            return names, header
+    return None
+
+
+def _names(cells: list[str]) -> int:
+    """How many cells could be names: text, or the count from 0 that pandas writes for none."""
+    names = count = 0
+    for cell in map(str.strip, cells):
+        count += cell == str(count)
+        names += bool(cell) and not _NUMBER.fullmatch(cell)
+    return names + (count if count > max(len(cells) - 3, 3) else 0)
