@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from botsieve.errors import SettingsError
+from botsieve.errors import SettingsError, SourceError
 from botsieve.files import replacing
 from botsieve.flowtable import FlowTable
 from botsieve.inputs import Inputs, is_table
@@ -31,6 +31,8 @@ def _texts(values: Any) -> list[str]:
 def _data(data: Any) -> Any:
     if is_table(data):
         return data
+    if hasattr(data, "read"):
+        raise SettingsError("give the file's path, not an open file")
     paths = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise SettingsError(f"expected paths, an Arrow table or a DataFrame, not {data!r:.60}")
@@ -47,25 +49,38 @@ def score(
     *,
     models: PathLike | Iterable[PathLike] = (),
     local_nets: str | Iterable[str] = (),
-    sinks: str | Iterable[str] = (),
+    sinks: str | dict[str, Any] | Iterable[str | dict[str, Any]] = (),
     emit: Emit | None = None,
     threads: int | None = None,
     config: PathLike | None = None,
-    verdicts: bool = False,
+    allow: PathLike | Iterable[PathLike] = (),
+    verdicts: bool | PathLike = False,
+    report: PathLike | None = None,
     registry: Registry | None = None,
 ) -> Result:
-    """Find infected hosts. With `verdicts`, the result also holds every flow's score."""
+    """Find infected hosts.
+
+    With `verdicts=True` the result also holds every flow's score; a path gets them as a file.
+    Where only part of the job could be done, the `SourceError` has that part as its `result`.
+    """
     settings = load_settings(
         config,
         models=_texts(models),
         local_nets=_texts(local_nets),
-        sinks=_texts(sinks),
+        sinks=[sinks] if isinstance(sinks, str | dict) else list(sinks or ()),
+        allow=_texts(allow),
         emit=emit,
         threads=threads,
     )
+    verdict_file = Path(verdicts) if isinstance(verdicts, str | os.PathLike) else None
+    keep, page = bool(verdicts) and not verdict_file, Path(report) if report else None
     with Inputs(settings, registry) as inputs:
-        result = score_sensors(_sensors(data), inputs, keep_verdicts=verdicts)
-    result.summary.raise_failures()
+        result = score_sensors(_sensors(data), inputs, verdict_file, keep, report=page)
+    try:
+        result.summary.raise_failures()
+    except SourceError as error:
+        error.result = result  # type: ignore[attr-defined]
+        raise
     result.summary.warn_of_unjudged()
     return result
 

@@ -6,22 +6,29 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from botsieve import verdicts
 from botsieve.contracts import Event
+from botsieve.errors import OutputError
 from botsieve.export import table_file
+from botsieve.files import replacing
 from botsieve.foreign import ForeignFlows
 from botsieve.incidents.revision import Revision
 from botsieve.incidents.rules import MEDIUM
-from botsieve.inputs import Inputs
+from botsieve.inputs import Inputs, is_table
+from botsieve.jsonl import EventLines
 from botsieve.modelfile import load_model
 from botsieve.pipeline import Pipeline, Scored
 from botsieve.sinks import Sinks
 from botsieve.summary import Summary
 from botsieve.verdicts import Verdicts
+
+if TYPE_CHECKING:
+    from botsieve.triage.live import LiveAllow
+    from botsieve.triage.rules import Rule
 
 
 @dataclass
@@ -31,6 +38,16 @@ class Result:
     """Each incident's last revision, worst first."""
     verdicts: pa.Table | None = field(default=None, repr=False)
     """A row for each flow, in log order, if they were asked for."""
+    hidden: "Counter[Rule]" = field(default_factory=Counter)
+    """How many flows each allow rule hid."""
+
+    @cached_property
+    def hosts(self) -> list[list[Revision]]:
+        """`revisions`, with those of one host together."""
+        hosts: dict[tuple[str, str], list[Revision]] = {}
+        for revision in self.revisions:
+            hosts.setdefault((revision.sensor, revision.host), []).append(revision)
+        return list(hosts.values())
 
     @cached_property
     def incidents(self) -> list[Event]:
@@ -49,6 +66,7 @@ def score_sensors(
     verdict_file: Path | None = None,
     keep_verdicts: bool = False,
     on_verdicts: Callable[[Sequence[Event]], None] | None = None,
+    report: Path | None = None,
 ) -> Result:
     """`sensors` gives each one's paths or table. `on_verdicts` gets those that `emit` chooses."""
     settings, registry = inputs.settings, inputs.registry
@@ -56,12 +74,20 @@ def score_sensors(
     pipelines = [Pipeline(name, models, settings, registry) for name in sensors]
     # Everything that can be refused is opened before any flow is scored.
     runs = [(one, inputs.open_sensor(sensors[one.sensor], one.wanted)[0]) for one in pipelines]
+    paths = {name: log_paths(data) for name, data in sensors.items()}
+    allow = _allow(pipelines, paths, inputs) if settings.allow else None
     del pipelines
     latest: dict[object, Revision] = {}
     kept = []
     with ExitStack() as stack:
         writer = verdict_file and stack.enter_context(table_file(verdict_file, verdicts.SCHEMA))
         sinks = stack.enter_context(closing(Sinks(settings.sinks, registry)))
+        if report:
+            from botsieve.report.page import write_report
+            from botsieve.report.trace import Trace
+
+            page = stack.enter_context(replacing(report))
+            trace = stack.enter_context(closing(Trace()))
 
         def prepare(judged: Verdicts) -> tuple[pa.RecordBatch, Any]:
             return (batch := judged.batch()), writer and writer.prepare(batch)
@@ -71,19 +97,45 @@ def score_sensors(
                 *runs.pop(0), inputs, prepare if writer or keep_verdicts else None
             ):
                 latest.update((revision.key, revision) for _, revision in scored.revisions)
+                if report:
+                    trace.add(scored.sensor, scored.flows)
                 if writer:
                     writer.write(scored.prepared[1])
                 if keep_verdicts:
                     kept.append(scored.prepared[0])
                 if sinks or (on_verdicts and settings.emit != "incidents"):
                     sinks.write(events := scored.events(settings.emit))
-                    if on_verdicts:
-                        on_verdicts([event for event in events if event["type"] == "verdict"])
+                    for kind, run in EventLines.of(events).runs() if on_verdicts else ():
+                        if on_verdicts and kind == "verdict":
+                            on_verdicts(run)
         if not inputs.summary.flows:
             inputs.summary.raise_failures()
-    ranked = sorted(latest.values(), key=lambda one: (-one.level, -one.score, one.key))
-    table = pa.Table.from_batches(kept, verdicts.SCHEMA) if keep_verdicts else None
-    return Result(inputs.summary, ranked, table)
+        try:
+            sinks.close()
+        except OutputError as error:  # The other outputs are still worth having.
+            inputs.summary.failures.append(str(error))
+        ranked = sorted(latest.values(), key=lambda one: (-one.level, -one.score, one.key))
+        table = pa.Table.from_batches(kept, verdicts.SCHEMA) if keep_verdicts else None
+        result = Result(inputs.summary, ranked, table, allow.take_counts() if allow else Counter())
+        if report:
+            write_report(result, trace, paths, page)
+    return result
+
+
+def log_paths(data: Any) -> list[str]:
+    """Where a sensor's other logs may lie."""
+    return [] if is_table(data) else [one if isinstance(one, str) else one.name for one in data]
+
+
+def _allow(
+    pipelines: Sequence[Pipeline], paths: Mapping[str, Sequence[str]], inputs: Inputs
+) -> "LiveAllow":
+    from botsieve.triage.live import LiveAllow
+
+    allow = LiveAllow(inputs.settings, None, paths)
+    for pipeline in pipelines:
+        pipeline.allow(allow.lists[pipeline.sensor])
+    return allow
 
 
 def _score(

@@ -1,54 +1,46 @@
-"""The table of hosts that `score` prints.
-
-Laid out by hand, since rich takes longer over a thousand hosts than the scoring does.
-"""
-
-import shutil
-import sys
-import textwrap
-
-import click
+"""What `score` prints."""
 
 from botsieve.cli.terminal import printable
+from botsieve.cli.triage import table
+from botsieve.incidents.revision import Revision
 from botsieve.incidents.rules import MEDIUM, SEVERITIES
 from botsieve.scoring import Result
 from botsieve.summary import counted
 
-_COLOURS = {"low": None, "medium": "yellow", "high": "red"}
-_REASONS_FOR_AN_ALERT = 3
-_MIN_REASON_WIDTH = 40
+MAX_WEAK_HOSTS = 20
+_RULES_NAMED = 5
+
+
+def _why(own: list[Revision]) -> str:
+    reasons = own[0].reasons()
+    more = [counted(len(reasons) - 1, "more reason")] if len(reasons) > 1 else []
+    more += [counted(len(own) - 1, "other incident")] if len(own) > 1 else []
+    return "".join(reasons[:1]) + (f" [{', '.join(more)}]" if more else "")
 
 
 def host_table(result: Result, with_sensor: bool) -> str:
-    summary = result.summary
+    """A line for each host, from its worst incident."""
+    summary, hosts = result.summary, result.hosts
     judged = counted(summary.flows - summary.not_judged, "judged flow")
-    if not result.revisions:
+    if not hosts:
         return f"No host looks infected in {judged}." if summary.flows else "No flows to judge."
-    rows = [("SEVERITY", "SCORE", "SENSOR", "HOST")]
-    rows += [
-        (SEVERITIES[one.level], f"{one.score:.2f}", printable(one.sensor), one.host)
-        for one in result.revisions
+    alerts = sum(own[0].level >= MEDIUM for own in hosts)
+    with_sensor = with_sensor or len({own[0].sensor for own in hosts}) > 1
+    rows = [
+        (SEVERITIES[own[0].level], f"{own[0].score:.2f}", own[0].sensor, own[0].host, _why(own))
+        for own in hosts[: alerts + MAX_WEAK_HOSTS]
     ]
-    shown = (0, 1, 2, 3) if with_sensor else (0, 1, 3)
-    widths = {column: max(len(row[column]) for row in rows) + 2 for column in shown}
-    starts = ["".join(row[column].ljust(widths[column]) for column in shown) for row in rows]
-    indent = len(starts[0])
-    room = max(shutil.get_terminal_size().columns - indent, _MIN_REASON_WIDTH)
+    total = f"{counted(alerts, 'alert')} and {counted(len(hosts) - alerts, 'weak sighting')}"
+    total += f" in {judged}."
+    if len(hosts) > len(rows):
+        total += f" The weakest {len(hosts) - len(rows):,} are only in --format jsonl."
+    header = "SEVERITY", "SCORE", "SENSOR" if with_sensor else None, "HOST", "WHY"
+    return f"{table(header, rows)}\n\n{total}"
 
-    lines = [click.style(f"{starts[0]}WHY", bold=True)]
-    for start, revision in zip(starts[1:], result.revisions, strict=True):
-        reasons = revision.reasons(_REASONS_FOR_AN_ALERT if revision.level >= MEDIUM else 1)
-        reasons = list(map(printable, reasons))
-        if sys.stdout.isatty():
-            reasons = [
-                line
-                for reason in reasons
-                for line in textwrap.wrap(
-                    reason, room, subsequent_indent="  ", break_on_hyphens=False
-                )
-            ]
-        colour = _COLOURS[SEVERITIES[revision.level]]
-        lines.append(click.style(start, fg=colour) + f"\n{' ' * indent}".join(reasons))
-    alerts = sum(revision.level >= MEDIUM for revision in result.revisions)
-    low = counted(len(result.revisions) - alerts, "weak sighting")
-    return "\n".join([*lines, "", f"{counted(alerts, 'alert')} and {low} in {judged}."])
+
+def hidden_line(result: Result) -> str:
+    named = [f"{count:,} by {rule}" for rule, count in result.hidden.most_common(_RULES_NAMED)]
+    if len(result.hidden) > _RULES_NAMED:
+        named.append(f"the rest by {counted(len(result.hidden) - _RULES_NAMED, 'other rule')}")
+    total = counted(result.hidden.total(), "flow")
+    return printable(f"Allow rules hid {total}{': ' if named else ''}{'; '.join(named)}.")

@@ -1,10 +1,12 @@
 """Decides which flows the allow rules hide."""
 
+import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -38,6 +40,7 @@ class Allowlist:
         ]
         self._plain = Matcher(boxes) if boxes else None
         self._named: tuple[Matcher, Matcher] | None = None
+        self._answers: tuple[Mapping[str, Collection[int]], Sequence[tuple[int, int]]] = {}, ()
 
     @classmethod
     def load(cls, paths: Iterable[str | Path], sensor: str | None = None) -> "Allowlist":
@@ -45,7 +48,7 @@ class Allowlist:
         return cls(RuleSet.read(paths).active(sensor, datetime.now(UTC)))
 
     def with_answers(
-        self, addresses: Mapping[str, Collection[int]], shared: Iterable[tuple[int, int]]
+        self, addresses: Mapping[str, Collection[int]], shared: Sequence[tuple[int, int]]
     ) -> "Allowlist":
         """The same rules and counts, knowing each domain's addresses.
 
@@ -59,7 +62,17 @@ class Allowlist:
         pairs = [Box((host, host + 1), (peer, peer + 1), ANY_PORT, 0) for host, peer in shared]
         answered = copy(self)
         answered._named = (Matcher(boxes), Matcher(pairs)) if boxes else None
+        answered._answers = addresses, shared
         return answered
+
+    def get_state(self) -> Any:
+        """Enough to hide the same flows again."""
+        return json.dumps([[rule.conditions for rule in self.rules], *self._answers])
+
+    @classmethod
+    def from_state(cls, state: Any) -> "Allowlist":
+        rules, addresses, shared = json.loads(state)
+        return cls(list(map(Rule.parse, rules))).with_answers(addresses, shared)
 
     def __bool__(self) -> bool:
         return bool(self._plain or self._named)

@@ -5,12 +5,13 @@ answers of a trusted resolver count, and only for the name that was asked.
 """
 
 import logging
+import math
+import sys
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from botsieve.addresses import Network, address_text, network_range, parse_network
 from botsieve.placement import ALWAYS_LOCAL
@@ -21,6 +22,9 @@ log = logging.getLogger(__name__)
 MAX_ANSWERS = 100_000
 """Of addresses, and again of the exceptions. Past it, domain rules hide less."""
 WATCH_MEMORY_SECONDS = 7 * 86_400
+WATCH_BACKLOG_BYTES = 256 << 20
+"""Of unpacked log at one turn, newest first, so that flows never wait long."""
+_PACKING = 10
 _SERVERS_NAMED = 3
 
 
@@ -38,9 +42,11 @@ class Answers:
         domains: Collection[str],
         resolvers: Sequence[Network],
         local_nets: Sequence[str],
-        memory_seconds: float = float("inf"),
+        watching: bool = False,
     ) -> None:
-        self._paths, self._domains, self._memory = paths, domains, memory_seconds
+        self._paths, self._domains = paths, domains
+        self._memory = WATCH_MEMORY_SECONDS if watching else math.inf
+        self._backlog = WATCH_BACKLOG_BYTES if watching else sys.maxsize
         self._listed = list(map(network_range, resolvers))
         self._local = [network_range(parse_network(net)) for net in (*ALWAYS_LOCAL, *local_nets)]
         self._files: dict[tuple[int, int], _Followed] = {}
@@ -49,6 +55,7 @@ class Answers:
         self._shared: dict[tuple[int, int], float] = {}
         self._ignored: Counter[int] = Counter()
         self._warned = self._changed = False
+        self._first = True
 
     @property
     def addresses(self) -> dict[str, list[int]]:
@@ -69,10 +76,12 @@ class Answers:
         news = [(one, followed, followed.offset) for one, followed in self._grown()]
         needles = {domain.removeprefix("*") for domain in self._domains}
         for found, followed, offset in news:
-            with suppress(OSError):  # Rotated away; it turns up again under its new name.
+            try:
                 for answer in found.read([DNS], needles, offset):
                     self._learn(answer, now)
                 followed.offset = 0 if found.packed else found.end
+            except OSError:  # Rotated away; it turns up again under its new name.
+                followed.size = -1
         needles = address_needles(self._given) if news else set()
         for found, _, offset in news:
             with suppress(OSError):
@@ -89,25 +98,24 @@ class Answers:
             with suppress(OSError):
                 statuses[path] = path.stat()
         newest = max((status.st_mtime for status in statuses.values()), default=0)
-        before, self._files = self._files, {}
-        for path, status in statuses.items():
+        before, self._files, room = self._files, {}, self._backlog
+        for path, status in sorted(statuses.items(), key=lambda pair: -pair[1].st_mtime):
             key = status.st_dev, status.st_ino
             followed = self._files[key] = before.get(key, _Followed())
             if status.st_size == followed.size or status.st_mtime < newest - self._memory:
                 continue
             followed.size = status.st_size
-            if found := self._recognise(path):
-                if status.st_size < followed.offset or not found.head.startswith(followed.head):
-                    followed.offset = 0
-                followed.head = found.head[:2048]
+            if not (found := NameLog.recognise(path, [DNS])):
+                continue
+            if status.st_size < followed.offset or not found.head.startswith(followed.head):
+                followed.offset = 0
+            followed.head = found.head[:2048]
+            if not found.packed:
+                followed.offset = max(followed.offset, status.st_size - room)
+            cost = status.st_size * _PACKING if found.packed else status.st_size - followed.offset
+            if 0 < cost <= room:
+                room -= cost
                 yield found, followed
-
-    @staticmethod
-    def _recognise(path: Path) -> NameLog | None:
-        try:
-            return NameLog.recognise(path)
-        except OSError:
-            return None
 
     def _covering(self, name: str) -> list[str]:
         return [pattern for pattern in patterns(name) if pattern in self._domains]
@@ -117,7 +125,7 @@ class Answers:
             return any(first <= address < stop for first, stop in spans)
 
         if self._listed:
-            return within(answer.server, self._listed) and within(answer.client, self._local)
+            return within(answer.server, self._listed)
         return within(answer.server, self._local) and within(answer.client, self._local)
 
     def _learn(self, answer: Naming, now: float) -> None:
@@ -160,6 +168,12 @@ class Answers:
         self._shared = kept
 
     def _warn(self) -> None:
+        if self._first and not any(followed.head for followed in self._files.values()):
+            log.warning(
+                "found no dns.log or EVE file beside the flows, so domain rules hide nothing "
+                "(a pipe or a table cannot give names)"
+            )
+        self._first = False
         if self._ignored and not self._warned:
             self._warned = True
             servers = self._ignored.most_common(_SERVERS_NAMED)

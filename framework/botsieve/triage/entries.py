@@ -128,8 +128,6 @@ class EntryFile:
             raise OutputError(f"{self.path}: its layout is unusual, so make this change by hand")
         with replacing(self.path) as file:
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from botsieve.errors import BotsieveError, OutputError
 from botsieve.files import replacing
 from botsieve.settings import Settings
 from botsieve.triage.allow import Allowlist
-from botsieve.triage.answers import WATCH_MEMORY_SECONDS, Answers
+from botsieve.triage.answers import Answers
 from botsieve.triage.rules import STATE_FILE, Rule, RuleSet
 
 log = logging.getLogger(__name__)
@@ -73,9 +73,8 @@ class LiveAllow:
                 self._asked[sensor] = asked
                 self.answers.pop(sensor, None)
                 if domains:
-                    memory = WATCH_MEMORY_SECONDS if self._state else float("inf")
                     networks = self._settings.networks(sensor)
-                    self.answers[sensor] = Answers(paths, *asked, networks, memory)
+                    self.answers[sensor] = Answers(paths, *asked, networks, bool(self._state))
                     self.answers[sensor].update()
             elif rules == self.lists[sensor].rules:
                 continue

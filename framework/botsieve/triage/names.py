@@ -24,12 +24,18 @@ from botsieve.triage.rules import address_number
 DNS, TLS, HTTP = KINDS = "dns", "tls", "http"
 MAX_NEEDLES = 2000
 """With more, parsing every line is quicker than searching for them first."""
+MAX_NAMES = 5
+"""Shown for one peer, of each kind."""
+SOURCES = {DNS: "DNS answer", TLS: "claimed in TLS SNI", HTTP: "claimed in HTTP Host"}
+_NAME_LENGTH = 253
 _DNS_PORT = "53"
 _ZEEK_LOGS = {DNS: "dns", TLS: "ssl", HTTP: "http"}
 _ZEEK_FIELDS = {DNS: ("query", "answers"), TLS: ("server_name",), HTTP: ("host", "uri")}
 _ZEEK_ENDS = ("id_orig_h", "id_resp_h", "id_resp_p")
 _JSON_MARKS = {DNS: "answers|grouped", TLS: "server_name|sni", HTTP: "uri|hostname"}
-_JSON_LOG = re.compile(rb'"(event_type|query|trans_id|server_name|cipher|trans_depth)"\s*:')
+"""A JSON line that gives a name has one of these keys."""
+_JSON_KEYS = {DNS: "query|trans_id", TLS: "server_name|cipher", HTTP: "uri|trans_depth"}
+"""Zeek's JSON logs have one of these near their start."""
 
 
 class Naming(NamedTuple):
@@ -127,14 +133,20 @@ class NameLog:
     """Where the whole lines ended, at the latest reading."""
 
     @classmethod
-    def recognise(cls, path: Path) -> "NameLog | None":
-        with path.open("rb") as file:
-            head = Stream(file).peek(HEAD_BYTES)
-            packed = file.seek(0) == 0 and file.read(4) != head[:4]
+    def recognise(cls, path: Path, kinds: Sequence[str] = KINDS) -> "NameLog | None":
+        try:
+            with path.open("rb") as file:
+                head = Stream(file).peek(HEAD_BYTES)
+                packed = file.seek(0) == 0 and file.read(4) != head[:4]
+        except OSError:
+            return None
         if header := re.search(rb"(?m)^#fields\t([!-~\t]+?)\r?\n", head):
             log = cls(path, head, packed, header[1].decode().replace(".", "_").split("\t"))
-            return log if log._zeek_kind and len(set(log.fields)) == len(log.fields) else None
-        return cls(path, head, packed, []) if _JSON_LOG.search(head) else None
+            return (
+                log if log._zeek_kind in kinds and len(set(log.fields)) == len(log.fields) else None
+            )
+        keys = "|".join(["event_type", *(_JSON_KEYS[kind] for kind in kinds)])
+        return cls(path, head, packed, []) if re.search(f'"({keys})" *:'.encode(), head) else None
 
     @property
     def _zeek_kind(self) -> str | None:
@@ -143,7 +155,7 @@ class NameLog:
 
     def read(self, kinds: Sequence[str], needles: Collection[str], at: int = 0) -> Iterator[Naming]:
         """At least the records, from byte `at`, that mention one of `needles`."""
-        if not needles or (self.fields and self._zeek_kind not in kinds):
+        if not needles:
             return
         marks = "|".join(_JSON_MARKS[kind] for kind in kinds)
         patterns = [] if self.fields else [f'"({marks})"']
@@ -183,3 +195,33 @@ def address_needles(addresses: Iterable[int]) -> set[str]:
     """Each address as Zeek writes it, and as Suricata does."""
     ips = [ip.ipv4_mapped or ip for ip in map(IPv6Address, addresses)]
     return {text for ip in ips for text in (ip.compressed, ip.exploded)}
+
+
+def peer_names(
+    paths: Iterable[str], pairs: Iterable[tuple[str, str]]
+) -> dict[tuple[str, str], dict[str, list[str]]]:
+    """For each host and peer, the peer's names by kind.
+
+    DNS names are those that the host looked up or, if it looked up none, those that others did.
+    """
+    wanted = {(address_number(host), address_number(peer)): (host, peer) for host, peer in pairs}
+    peers = {peer for _, peer in wanted}
+    found: dict[tuple[int | None, int, str], dict[str, None]] = {}
+    logs = filter(None, map(NameLog.recognise, candidate_files(paths) if peers else ()))
+    for log in logs:
+        with suppress(OSError):  # Rotated away.
+            for naming in log.read(KINDS, address_needles(peers)):
+                for peer in peers.intersection(naming.addresses):
+                    own = (naming.client, peer) in wanted
+                    if own or naming.kind == DNS:
+                        key = naming.client if own else None, peer, naming.kind
+                        if len(names := found.setdefault(key, {})) < MAX_NAMES:
+                            names[naming.name[:_NAME_LENGTH]] = None
+    return {
+        pair: {
+            kind: list(names)
+            for kind in KINDS
+            if (names := found.get((host, peer, kind)) or found.get((None, peer, kind), {}))
+        }
+        for (host, peer), pair in wanted.items()
+    }

@@ -1,6 +1,5 @@
 """`botsieve score`."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,13 @@ from botsieve.cli.common import (
     table_name,
 )
 from botsieve.cli.process import tune_for_streaming
+from botsieve.cli.triage import allow_option, print_events
+
+
+def _page_name(_: object, __: object, path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise click.BadParameter("the name must end in .html")
+    return path
 
 
 @click.command()
@@ -38,6 +44,9 @@ from botsieve.cli.process import tune_for_streaming
     callback=table_name,
     help="Write every flow's score to a .csv or .parquet file.",
 )
+@click.option("--report", type=FILE, callback=_page_name, metavar="FILE.html",
+              help="Write one offline page, with a timeline and plots for each host.")  # fmt: skip
+@allow_option
 def score(
     paths: Sequence[str],
     named: Sequence[tuple[str, str]],
@@ -46,6 +55,8 @@ def score(
     sinks: Sequence[str],
     style: str,
     verdicts: Path | None,
+    report: Path | None,
+    allow: Sequence[str],
     **given: Any,
 ) -> None:
     """List the hosts that look infected, worst first.
@@ -54,10 +65,10 @@ def score(
     them, or - for standard input.
     """
     tune_for_streaming()
-    from botsieve.cli.hosts import host_table
+    from botsieve.cli.hosts import hidden_line, host_table
     from botsieve.scoring import score_sensors
 
-    with job(config, models=list(models), sinks=list(sinks), **given) as inputs:
+    with job(config, models=list(models), sinks=list(sinks), allow=list(allow), **given) as inputs:
         sensors = sensor_paths(paths, named, inputs.settings)
         if (
             given["emit"] not in (None, "incidents")
@@ -65,20 +76,15 @@ def score(
             and not inputs.settings.sinks
         ):
             raise click.UsageError("--emit needs a --sink, or --format jsonl, to emit to")
-        on_verdicts = _print_events if style == "jsonl" and not inputs.settings.sinks else None
-        result = score_sensors(sensors, inputs, verdicts, on_verdicts=on_verdicts)
+        on_verdicts = print_events if style == "jsonl" and not inputs.settings.sinks else None
+        result = score_sensors(sensors, inputs, verdicts, on_verdicts=on_verdicts, report=report)
     summary = result.summary
     summary.warn_of_unjudged()
     if style == "jsonl":
-        _print_events(result.incidents)
+        print_events(result.incidents)
     elif summary.not_judged < summary.flows or not summary.failures:
         click.echo(host_table(result, len(sensors) > 1))
     click.echo(summary, err=True)
+    if inputs.settings.allow:
+        click.echo(hidden_line(result), err=True)
     summary.raise_failures()
-
-
-def _print_events(events: Sequence[dict[str, Any]]) -> None:
-    from botsieve.jsonl import event_lines
-
-    sys.stdout.buffer.write(event_lines(events))
-    sys.stdout.buffer.flush()
