@@ -42,14 +42,6 @@ class Result:
     """How many flows each allow rule hid."""
 
     @cached_property
-    def hosts(self) -> list[list[Revision]]:
-        """`revisions`, with those of one host together."""
-        hosts: dict[tuple[str, str], list[Revision]] = {}
-        for revision in self.revisions:
-            hosts.setdefault((revision.sensor, revision.host), []).append(revision)
-        return list(hosts.values())
-
-    @cached_property
     def incidents(self) -> list[Event]:
         """Each incident's last revision as an event, worst first."""
         return [revision.event() for revision in self.revisions]

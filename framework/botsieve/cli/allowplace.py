@@ -88,7 +88,7 @@ class AllowPlace:
             return {}
         found: dict[str, list[str]] = {}
         if domains := {rule.domain for rule in self.rules if rule.domain}:
-            for sensor, own in (watched or {DEFAULT_SENSOR: paths}).items():
+            for sensor, own in ({DEFAULT_SENSOR: list(paths)} if paths else watched).items():
                 networks = self._settings.networks(sensor)
                 answers = Answers(own, domains, self._resolvers, networks, bool(watched))
                 answers.update()

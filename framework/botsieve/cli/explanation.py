@@ -8,10 +8,10 @@ import click
 from botsieve.cli.terminal import printable
 from botsieve.cli.triage import COLOURS, table
 from botsieve.contracts import Event
-from botsieve.triage.events import endpoint
+from botsieve.triage.events import endpoint, subject
 from botsieve.triage.names import SOURCES
 
-_NOT_MEASUREMENTS = ("kind", "model", "detector", "peer", "port", "proto", "weight")
+_NOT_MEASUREMENTS = ("kind", "model", "detector", "peer", "port", "proto", "weight", "scope")
 _FLOW_COLUMNS = {
     "START": "start", "FROM PORT": "src_port", "STATE": "state", "SERVICE": "service",
     "SECONDS": "duration", "SENT": "src_bytes", "RECEIVED": "dst_bytes", "ID": "flow_id",
@@ -24,19 +24,17 @@ def _cell(value: object) -> str:
 
 
 def _evidence(parts: list[dict[str, Any]]) -> str:
-    total = sum(part.get("weight") or 0 for part in parts)
     rows = [
         (
             _cell(part.get("weight")),
-            f"{(part.get('weight') or 0) / total:.0%}" if total else "-",
             part["kind"],
-            endpoint(part.get("peer"), part.get("port")),
+            subject(part),
             "/".join(str(part[key]) for key in ("model", "detector") if part.get(key)) or "-",
             ", ".join(f"{k} {_cell(v)}" for k, v in part.items() if k not in _NOT_MEASUREMENTS),
         )
         for part in sorted(parts, key=lambda part: -(part.get("weight") or 0))
     ]
-    return table(("WEIGHT", "SHARE", "KIND", "PEER", "SEEN BY", "MEASURED"), rows, 2)
+    return table(("WEIGHT", "KIND", "PEER", "SEEN BY", "MEASURED"), rows, 2)
 
 
 def _flows(flows: list[dict[str, Any]]) -> str:

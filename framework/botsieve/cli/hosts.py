@@ -11,24 +11,21 @@ MAX_WEAK_HOSTS = 20
 _RULES_NAMED = 5
 
 
-def _why(own: list[Revision]) -> str:
-    reasons = own[0].reasons()
-    more = [counted(len(reasons) - 1, "more reason")] if len(reasons) > 1 else []
-    more += [counted(len(own) - 1, "other incident")] if len(own) > 1 else []
-    return "".join(reasons[:1]) + (f" [{', '.join(more)}]" if more else "")
+def _why(revision: Revision) -> str:
+    first, *rest = revision.reasons() or [""]
+    return first + (f" [{counted(len(rest), 'more reason')}]" if rest else "")
 
 
 def host_table(result: Result, with_sensor: bool) -> str:
-    """A line for each host, from its worst incident."""
-    summary, hosts = result.summary, result.hosts
+    summary, hosts = result.summary, result.revisions
     judged = counted(summary.flows - summary.not_judged, "judged flow")
     if not hosts:
         return f"No host looks infected in {judged}." if summary.flows else "No flows to judge."
-    alerts = sum(own[0].level >= MEDIUM for own in hosts)
-    with_sensor = with_sensor or len({own[0].sensor for own in hosts}) > 1
+    alerts = sum(one.level >= MEDIUM for one in hosts)
+    with_sensor = with_sensor or len({one.sensor for one in hosts}) > 1
     rows = [
-        (SEVERITIES[own[0].level], f"{own[0].score:.2f}", own[0].sensor, own[0].host, _why(own))
-        for own in hosts[: alerts + MAX_WEAK_HOSTS]
+        (SEVERITIES[one.level], f"{one.score:.2f}", one.sensor, one.host, _why(one))
+        for one in hosts[: alerts + MAX_WEAK_HOSTS]
     ]
     total = f"{counted(alerts, 'alert')} and {counted(len(hosts) - alerts, 'weak sighting')}"
     total += f" in {judged}."

@@ -81,7 +81,7 @@ def load_incidents(
         folder = state_folder(state, settings.watch)
         return worst_first(read_incidents(folder)), folder
     except StateError as error:
-        raise StateError(f"{error}; or give --events FILE, from `score --format jsonl`") from None
+        raise StateError(f"{error}, or an --events file from `score --format jsonl`") from None
 
 
 def print_events(events: Iterable[dict[str, Any]]) -> None:

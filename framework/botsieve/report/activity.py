@@ -9,6 +9,7 @@ import numpy as np
 from botsieve.arrays import Array
 from botsieve.contracts import Event
 from botsieve.report.trace import Trace, host_key, peer_key, service_key
+from botsieve.triage.events import is_spread
 
 BINS = 96
 SAMPLE = 2000
@@ -62,13 +63,13 @@ class Channel:
 class Activity:
     """One host's. Only a `detailed` host keeps samples."""
 
-    def __init__(self, incidents: Sequence[Event], detailed: bool) -> None:
-        self.key = host_key(incidents[0]["sensor"], incidents[0]["host"])
-        peers = [peer for incident in incidents for peer in incident["peers"]]
-        named = dict.fromkeys((peer["ip"], peer["port"], peer["proto"]) for peer in peers)
-        self.channels = [Channel(*channel) for channel in named]
-        self.spread = Channel(None, peers[0]["port"], peers[0]["proto"]) if peers else None
-        """A scan or a spam run shows only across its peers."""
+    def __init__(self, incident: Event, detailed: bool) -> None:
+        self.key = host_key(incident["sensor"], incident["host"])
+        peers = [(peer["ip"], peer["port"], peer["proto"]) for peer in incident["peers"]]
+        single = {(p["peer"], p["port"]) for p in incident["evidence"] if not is_spread(p)}
+        # A scan or a spam run shows only across its peers.
+        named = ((ip if (ip, port) in single else None, port, proto) for ip, port, proto in peers)
+        self.channels = [Channel(*channel) for channel in dict.fromkeys(named)]
         self.others = Sample()
         self.all_bins, self.named_bins = np.zeros((2, BINS), np.int64)
         self._detailed = detailed
@@ -83,8 +84,6 @@ class Activity:
         self.named_bins += np.bincount(bins[named], minlength=BINS)
         if self._detailed:
             self.others.add(calls[~named])
-            if self.spread:
-                self.spread.sample.add(calls[self.spread.holds(calls)])
 
 
 def fill(activities: Sequence[Activity], trace: Trace) -> None:

@@ -16,7 +16,7 @@ from botsieve.report.trace import Trace
 from botsieve.summary import counted
 from botsieve.times import iso_time
 from botsieve.triage.entries import moment
-from botsieve.triage.events import endpoint, groups
+from botsieve.triage.events import endpoint, groups, subject
 from botsieve.triage.names import SOURCES, peer_names
 
 if TYPE_CHECKING:
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 MAX_LISTED = 500
 MAX_DETAILED = 50
-MAX_INCIDENTS = 3
-"""Of one host."""
 MAX_PLOTTED = 3
 """Channels of one host."""
 MAX_GROUPS = MAX_RULES = 20
@@ -35,20 +33,14 @@ _MAX_TEXT = 500
 
 @dataclass
 class Host:
-    incidents: list[Event]
-    """The worst few, worst first."""
-    count: int
+    incident: Event
     activity: Activity
     names: dict[str, dict[str, list[str]]] = field(default_factory=dict)
 
     @property
     def plotted(self) -> list[Channel]:
-        def enough(channels: list[Channel]) -> list[Channel]:
-            many = (one for one in channels if one.sample.count >= _MIN_PLOTTED_FLOWS)
-            return [one for one in many if (one.sample.rows[:, GAP] >= 0).any()]
-
-        spread = [self.activity.spread] if self.activity.spread else []
-        return enough(self.activity.channels)[:MAX_PLOTTED] or enough(spread)
+        many = (one for one in self.activity.channels if one.sample.count >= _MIN_PLOTTED_FLOWS)
+        return [one for one in many if (one.sample.rows[:, GAP] >= 0).any()][:MAX_PLOTTED]
 
 
 def _text(value: Any) -> Any:
@@ -59,16 +51,14 @@ def _text(value: Any) -> Any:
 
 
 def _hosts(result: "Result", trace: Trace, paths: Mapping[str, Sequence[str]]) -> list[Host]:
-    hosts = []
-    for rank, own in enumerate(result.hosts[:MAX_LISTED]):
-        incidents = [revision.event() for revision in own[:MAX_INCIDENTS]]
-        hosts.append(Host(incidents, len(own), Activity(incidents, rank < MAX_DETAILED)))
+    incidents = [revision.event() for revision in result.revisions[:MAX_LISTED]]
+    hosts = [Host(one, Activity(one, rank < MAX_DETAILED)) for rank, one in enumerate(incidents)]
     fill([host.activity for host in hosts], trace)
     for sensor, own_paths in paths.items():
         detailed = {
-            host.incidents[0]["host"]: host
+            host.incident["host"]: host
             for host in hosts[:MAX_DETAILED]
-            if host.incidents[0]["sensor"] == sensor
+            if host.incident["sensor"] == sensor
         }
         pairs = [
             (ip, c.ip) for ip, host in detailed.items() for c in host.activity.channels if c.ip
@@ -106,8 +96,8 @@ def write_report(
         result=result,
         hosts=hosts,
         detailed=hosts[:MAX_DETAILED],
-        severities=Counter(SEVERITIES[own[0].level] for own in result.hosts),
-        groups=groups(one for host in hosts for one in host.incidents)[:MAX_GROUPS],
+        severities=Counter(SEVERITIES[one.level] for one in result.revisions),
+        groups=groups(host.incident for host in hosts)[:MAX_GROUPS],
         rules=result.hidden.most_common(MAX_RULES),
         with_sensor=len(paths) > 1,
         period=[iso_time(int(end * 1000)) for end in (first, last)] if last else None,
@@ -115,6 +105,7 @@ def write_report(
         bins=BINS,
         plots=plots,
         endpoint=endpoint,
+        subject=subject,
         sources=SOURCES,
     )
     file.writelines(part.encode() for part in page)

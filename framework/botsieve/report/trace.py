@@ -17,7 +17,7 @@ from botsieve.arrays import Array, address_words, numbers
 from botsieve.errors import OutputError
 from botsieve.hashing import combine
 from botsieve.schema import PROTOCOLS, TCP, UDP, UNKNOWN_PROTOCOL, Direction
-from botsieve.triage.rules import address_number
+from botsieve.triage.allow import words
 
 CALL = np.dtype(
     [
@@ -32,25 +32,21 @@ CALL = np.dtype(
 _CHUNK_ROWS = 1 << 19
 
 
-def _keys(words: Array, sensor: str = "") -> Array:
-    hashes = np.full(len(words), zlib.crc32(sensor.encode(errors="replace")) + 1, np.int64)
-    return combine(combine(hashes, words[:, 0]), words[:, 1])
+def _keys(addresses: Array, sensor: str = "") -> Array:
+    hashes = np.full(len(addresses), zlib.crc32(sensor.encode(errors="replace")) + 1, np.int64)
+    return combine(combine(hashes, addresses[:, 0]), addresses[:, 1])
 
 
 def _services(proto: Any, port: Any) -> Any:
     return ((proto == TCP) | (proto == UDP)) * (port + 1) << 8 | proto
 
 
-def _words(address: str) -> Array:
-    return np.frombuffer(address_number(address).to_bytes(16), np.int64).reshape(1, 2)
-
-
 def host_key(sensor: str, host: str) -> int:
-    return int(_keys(_words(host), sensor)[0])
+    return int(_keys(words(host), sensor)[0])
 
 
 def peer_key(ip: str) -> int:
-    return int(_keys(_words(ip)).astype(np.int32)[0])
+    return int(_keys(words(ip)).astype(np.int32)[0])
 
 
 def service_key(proto: str | None, port: int | None) -> int:
@@ -78,7 +74,7 @@ class Trace:
             return
         self.first = min(self.first, calls["start"].min())
         self.last = max(self.last, calls["start"].max())
-        rest = memoryview(calls.view(np.uint8))
+        rest = calls.view(np.uint8).data
         try:
             while rest:
                 rest = rest[self._file.write(rest) :]

@@ -22,9 +22,9 @@ def _span(network: Network | None) -> Span:
     return network_range(network) if network else EVERYWHERE
 
 
-def _words(address: str | bytes) -> Array:
-    packed = address if isinstance(address, bytes) else address_number(address).to_bytes(16)
-    return np.frombuffer(packed, np.int64).reshape(1, 2)
+def words(address: str) -> Array:
+    """One address, in the form of `address_words`."""
+    return np.frombuffer(address_number(address).to_bytes(16), np.int64).reshape(1, 2)
 
 
 class Allowlist:
@@ -95,12 +95,16 @@ class Allowlist:
         self._hits += np.bincount(found[hidden], minlength=len(self._hits))
         return hidden
 
-    def covers(self, host: str | bytes, peer: str | bytes | None, port: int | None) -> bool:
+    def matches(self, src: Array, dst: Array | None, ports: Array) -> Array:
+        """For addresses as `address_words`, counting nothing. Port -1 is none."""
+        return self._match(src, dst, ports.astype(np.int64)) != NO_MATCH  # type: ignore[no-any-return]
+
+    def covers(self, host: str, peer: str | None, port: int | None) -> bool:
         """With no peer or no port, only a rule that asks for none matches."""
         if not self:
             return False
         ports = np.array([-1 if port is None else port], np.int64)
-        return bool(self._match(_words(host), _words(peer) if peer else None, ports)[0] >= 0)
+        return bool(self.matches(words(host), words(peer) if peer else None, ports)[0])
 
     def take_counts(self) -> Counter[Rule]:
         """The flows that each rule has hidden since the last call."""

@@ -110,10 +110,27 @@ def endpoint(ip: str | None, port: int | None, proto: str | None = None) -> str:
     return (f"[{ip}]" if ":" in ip else ip) + f":{port}" + (f"/{proto}" if proto else "")
 
 
+def is_spread(part: dict[str, Any]) -> bool:
+    """Whether a piece of evidence is about many peers, of which it names at most a sample."""
+    return part.get("scope") == "host" or not part.get("peer")
+
+
+def subject(part: dict[str, Any]) -> str:
+    """What a piece of evidence is about."""
+    sample = endpoint(part.get("peer"), part.get("port"))
+    if not is_spread(part):
+        return sample
+    return f"many, such as {sample}" if part.get("peer") else "many"
+
+
 def is_allowed(incident: Event, allowlist: Allowlist) -> bool:
     """Whether the rules cover all of its evidence."""
-    parts = incident["evidence"] or [{}]
-    return all(allowlist.covers(incident["host"], p.get("peer"), p.get("port")) for p in parts)
+    return all(
+        allowlist.covers(incident["host"], None, None)
+        if is_spread(part)
+        else allowlist.covers(incident["host"], part["peer"], part.get("port"))
+        for part in incident["evidence"] or [{}]
+    )
 
 
 def allowed_ids(incidents: Sequence[Event], settings: Settings, state: Path | None) -> set[str]:
@@ -184,7 +201,7 @@ def groups(incidents: Iterable[Event]) -> list[Group]:
     members: dict[tuple[str, int | None, str], dict[str, tuple[str, str]]] = {}
     for incident in incidents:
         for part in incident["evidence"]:
-            if part.get("peer"):
+            if not is_spread(part):
                 own = members.setdefault((part["peer"], part.get("port"), part["kind"]), {})
                 own[incident["id"]] = incident["sensor"], incident["host"]
     found: dict[object, Group] = {}

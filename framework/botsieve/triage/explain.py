@@ -32,7 +32,8 @@ def _latest_flows(
     host: str, channels: set[Channel], paths: Sequence[str], inputs: Inputs, limit: int
 ) -> dict[Channel, tuple[int, list[dict[str, Any]]]]:
     """Each channel's number of flows, and the last few."""
-    counts, kept = dict.fromkeys(channels, 0), {}
+    counts = dict.fromkeys(channels, 0)
+    kept: dict[Channel, pa.RecordBatch] = {}
     for flows in inputs.open_sensor(paths, _WANTED)[0]:
         flows = flows.filter(pc.equal(flows["src_ip"], _address(host)))
         for channel in channels if flows.num_rows else ():

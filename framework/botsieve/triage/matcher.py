@@ -56,7 +56,7 @@ def _lookup(cells: Array, at: int, stop: int, key: int) -> int:
     while stop - at > 1:
         middle = (at + stop) >> 1
         at, stop = (middle, stop) if cells[middle, 0] <= key else (at, middle)
-    return cells[at, 2] if key <= cells[at, 1] else NO_MATCH  # type: ignore[no-any-return]
+    return cells[at, 2] if key <= cells[at, 1] else NO_MATCH
 
 
 @kernel

@@ -92,7 +92,7 @@ def list_rules(style: str, **where: Any) -> None:
         return
     click.echo(place.table(place.rules) if place.rules else "No rules.")
     if any(rule.domain for rule in place.rules):
-        _say(f"\n{place.trust()}")
+        click.echo(f"\n{place.trust()}")
 
 
 @allow.command()

@@ -93,7 +93,8 @@ def _detailed(
     from botsieve.settings import DEFAULT_SENSOR
     from botsieve.triage.explain import with_details
 
-    log, detailed = logging.getLogger(__name__), {}
+    log = logging.getLogger(__name__)
+    detailed: dict[str, Event] = {}
     for sensor, host in dict.fromkeys((one["sensor"], one["host"]) for one in found):
         own = [one for one in found if (one["sensor"], one["host"]) == (sensor, host)]
         paths = logs.get(sensor) or (logs[DEFAULT_SENSOR] if bare else [])
