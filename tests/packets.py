@@ -139,3 +139,42 @@ def pcapng(packets, link=1, order="<", resolution=6):
         header = struct.pack(f"{order}5I", 0, *stamp, len(frame), len(frame))
         parts.append(block(6, header + frame, order))
     return b"".join(parts)
+
+
+def fragments(packet, piece=24, ident=77):
+    """An IP packet with no options, as fragments."""
+    start, size, proto = (20, 4, packet[9]) if packet[0] >> 4 == 4 else (40, 16, packet[6])
+    ends = [str(ip_address(packet[at : at + size])) for at in (start - 2 * size, start - size)]
+    body = packet[start:]
+    return [
+        ip(*ends, proto, body[at : at + piece], ident, at, at + piece < len(body))
+        for at in range(0, len(body), piece)
+    ]
+
+
+def rough_connection(random, **ends):
+    """A whole connection with losses, retransmissions, SACKs, urgent data and full windows."""
+    call, options = Connection(seq=random.randrange(1, 2**29), **ends), b"\x02\x04\x05\xb4"
+    options += random.choice([b"", b"\x01\x03\x03\x02", b"\x04\x02\x08\x0a" + b"\x01" * 8])
+    call.open(options=options)
+    lost = [[], []]
+    for _ in range(random.randrange(60)):
+        side, size = random.randrange(2), random.choice([1, 100, 100, 536])
+        after, draw, seq = random.uniform(0.001, 0.2), random.random(), call.seqs[side]
+        ack = min([start for start, _ in lost[1 - side]], default=call.seqs[1 - side])
+        if draw < 0.15:  # It goes missing, before or after the sensor.
+            lost[side].append((seq, size))
+            if random.random() < 0.5:
+                call.send(side, "A", size, after, seq=seq, ack=ack)
+            call.seqs[side] += size
+        elif draw < 0.35 and lost[side]:
+            seq, size = lost[side].pop(0)
+            call.send(side, "A", size, after, seq=seq, ack=ack)
+        elif draw < 0.65:
+            call.send(side, random.choice(["A", "PA", "PAU"]), size, after, ack=ack)
+        else:
+            left = ack + random.choice([-200, 100])
+            sack = b"\x01\x01\x05\x0a" + struct.pack(">II", left, left + 100)
+            window = random.choice([0, 4096, *[8192] * 10])
+            call.send(side, "A", 0, after, ack=ack, window=window, options=sack * (draw > 0.9))
+    return call.close().packets

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from botsieve import Input, Parsed, Source, Wanted
+from botsieve.arrays import to_arrow
 from botsieve.errors import SettingsError, SourceError
 from botsieve.schema import FLOW_COLUMNS, flow_batch
+from botsieve_plugins.features.moore.columns import NAMES as STATISTICS
 
 if TYPE_CHECKING:
     from botsieve_plugins.sources.pcap.meter import Finished, Meter
@@ -28,6 +30,7 @@ class Pcap(Source):
     """Meters packets into flows by Zeek's rules. Open flows carry over from file to file."""
 
     empty_hint = "only IP packets make flows, and encrypted 802.11 frames hide theirs"
+    measures, measured_from = frozenset(STATISTICS), "packets"
 
     def __init__(self, max_flows: int = 1 << 20, unwrap: bool = True) -> None:
         """`max_flows` may be open at once. `unwrap` meters what GRE, ERSPAN and VXLAN carry."""
@@ -47,7 +50,9 @@ class Pcap(Source):
         if absent := set(wanted.required) - _METERED - self.measures:
             raise SourceError(f"packet captures have no {min(absent)!r}")
         self._wanted = wanted
-        self._meter = self._meter or Meter(self.max_flows, False)
+        self._meter = self._meter or Meter(
+            self.max_flows, not self.measures.isdisjoint(wanted.names)
+        )
 
     def read(self, file: Input) -> Iterator[Parsed | Callable[[], Parsed]]:
         from botsieve_plugins.sources.pcap.account import account
@@ -87,6 +92,11 @@ class Pcap(Source):
 
     def _batch(self, finished: "Finished") -> pa.RecordBatch:
         columns = finished.columns()
+        if len(finished.packets):
+            from botsieve_plugins.features.moore.measure import measure
+
+            # NaN stands for null here, as it does in a feature set's matrix.
+            columns.update(zip(STATISTICS, map(to_arrow, measure(*finished)), strict=True))
         return flow_batch(columns, self._wanted.names, len(finished.flows))
 
     def flush(self) -> pa.RecordBatch | None:
