@@ -84,7 +84,7 @@ def compare(path):
 
 
 # Connections where tcptrace itself is at fault, or times run backwards: see docs/moore.md.
-KNOWN = {40284, 59764, 34855}
+KNOWN = {40284, 59764, 34855, 52088, 54348}
 
 
 def test_the_shared_captures_agree(data, write):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 import pyarrow as pa
 
@@ -174,6 +174,12 @@ class Evidence:
     """Follows "12 connections to 203.0.113.9:443/tcp"; a template over the measurements."""
     measurements: Mapping[str, Array] = field(default_factory=dict)
     """Up to `MAX_MEASUREMENTS` named columns."""
+    scope: Literal["channel", "host"] = "channel"
+    """With "host", the rows add up whatever their peers are, as those of a scan do."""
+    control: bool = False
+    """The peer controls the host, and so may go on a block list."""
+    history: tuple[Array, Array] | None = None
+    """The channel's flows so far, and its age in seconds, where the evidence rests on those."""
 
 
 class FeatureSet(Stateful, ABC):
@@ -216,7 +222,9 @@ class Detector(Protocol):
 
     Optional: `fit(X, y)`, which may also take `sample_weight` and `feature_names`, and without
     which the detector runs untrained; `columns`, the names of the only features to be given;
-    `evidence(X, flows)`, which is called with the flagged rows and returns `Evidence`s.
+    `evidence(X, flows)`, which is called with the flagged rows and returns `Evidence`s; or instead
+    `observe(features)`, which is given all rows of those `columns` by name, and whose `Evidence`s'
+    strengths are the scores.
     """
 
     def predict_proba(self, X: Array) -> Array: ...

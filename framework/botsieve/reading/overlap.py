@@ -5,6 +5,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -44,6 +45,14 @@ def _slots(seconds: Array) -> Array:
 def _mapped(descriptor: int, dtype: np.dtype[np.int64], offset: int, count: int) -> Array:
     with open(descriptor, "rb", closefd=False) as file:
         return np.memmap(file, dtype, "r", offset, count)
+
+
+class Keys(Protocol):
+    """A set of keys, each in a slot of time."""
+
+    def add(self, keys: Array, slots: Array) -> None: ...
+
+    def has(self, keys: Array, slots: Array) -> Array: ...
 
 
 class _KeySet:
@@ -98,12 +107,12 @@ class _KeySet:
 class Coverage:
     """The traffic in one series of logs, as seen from another series."""
 
-    def __init__(self, same_program: bool) -> None:
+    def __init__(self, same_program: bool, keys: Keys | None = None) -> None:
         """Different programs cut a connection into different flows, so there it is enough that
         the same endpoints were talking at the time.
         """
         self._same_program = same_program
-        self._keys = _KeySet()
+        self._keys = _KeySet() if keys is None else keys
 
     def add(self, flows: pa.RecordBatch) -> None:
         start = numbers(flows["start"]) / 1e6
