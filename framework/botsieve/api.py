@@ -24,7 +24,7 @@ PathLike = str | os.PathLike[str]
 
 
 def _texts(values: Any) -> list[str]:
-    values = [values] if isinstance(values, str | os.PathLike) else values or ()
+    values = [values] if isinstance(values, str | os.PathLike | int | float) else values or ()
     return [os.fspath(value) if isinstance(value, os.PathLike) else str(value) for value in values]
 
 
@@ -74,7 +74,7 @@ def score(
     )
     verdict_file = Path(verdicts) if isinstance(verdicts, str | os.PathLike) else None
     keep, page = bool(verdicts) and not verdict_file, Path(report) if report else None
-    with Inputs(settings, registry) as inputs:
+    with Inputs(settings, registry, outputs=[verdict_file, page]) as inputs:
         result = score_sensors(_sensors(data), inputs, verdict_file, keep, report=page)
     try:
         result.summary.raise_failures()
@@ -110,6 +110,8 @@ def train(
     output: PathLike,
     label: str | None = None,
     benign: str | Iterable[str] = (),
+    keep: str | Iterable[str] = (),
+    ignore: str | Iterable[str] = (),
     captures: PathLike | None = None,
     hosts: PathLike | None = None,
     local_nets: str | Iterable[str] = (),
@@ -122,8 +124,45 @@ def train(
 
     settings = load_settings(config, local_nets=_texts(local_nets), threads=threads)
     lists = Path(captures) if captures else None, Path(hosts) if hosts else None
-    with Inputs(settings, registry) as inputs, replacing(Path(output)) as file:
+    path = Path(output)
+    with Inputs(settings, registry, outputs=[path]) as inputs, replacing(path) as file:
         chosen = load_recipe(os.fspath(recipe), inputs.registry)
-        fitted = training.train(_data(data), chosen, inputs, label, _texts(benign), lists)
+        fitted = training.train(
+            _data(data), chosen, inputs, label, _texts(benign), lists, _texts(keep), _texts(ignore)
+        )
         file.write(fitted.file)
     return fitted.model.training
+
+
+def evaluate(
+    data: Any,
+    *,
+    recipe: PathLike | None = None,
+    models: PathLike | Iterable[PathLike] = (),
+    label: str | None = None,
+    benign: str | Iterable[str] = (),
+    keep: str | Iterable[str] = (),
+    ignore: str | Iterable[str] = (),
+    captures: PathLike | None = None,
+    hosts: PathLike | None = None,
+    split: str | None = None,
+    seed: int = 0,
+    local_nets: str | Iterable[str] = (),
+    threads: int | None = None,
+    config: PathLike | None = None,
+    registry: Registry | None = None,
+) -> dict[str, Any]:
+    """Measure a recipe on data left out of its fitting, or models as they are. Give the report."""
+    from botsieve.learning.evaluation import job
+    from botsieve.learning.material import Labelling
+
+    if recipe and models:
+        raise SettingsError("give a recipe or models, not both")
+    settings = load_settings(
+        config, models=_texts(models), local_nets=_texts(local_nets), threads=threads
+    )
+    lists = Path(captures) if captures else None, Path(hosts) if hosts else None
+    labelling = Labelling(label, _texts(benign), lists, _texts(keep), _texts(ignore))
+    with Inputs(settings, registry) as inputs:
+        chosen = load_recipe(os.fspath(recipe), inputs.registry) if recipe else None
+        return job.evaluate(_data(data), chosen, inputs, labelling, split, seed)

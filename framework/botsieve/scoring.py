@@ -62,11 +62,13 @@ def score_sensors(
 ) -> Result:
     """`sensors` gives each one's paths or table. `on_verdicts` gets those that `emit` chooses."""
     settings, registry = inputs.settings, inputs.registry
+    given = {name: [] if is_table(data) else data for name, data in sensors.items()}
+    sensors = inputs.split_sensors(sensors)
+    paths = {name: given.get(name, []) for name in sensors}  # Where the logs of names may lie.
     models = [load_model(choice, registry) for choice in dict.fromkeys(settings.models)]
     pipelines = [Pipeline(name, models, settings, registry) for name in sensors]
     # Everything that can be refused is opened before any flow is scored.
     runs = [(one, inputs.open_sensor(sensors[one.sensor], one.wanted)[0]) for one in pipelines]
-    paths = {name: log_paths(data) for name, data in sensors.items()}
     allow = _allow(pipelines, paths, inputs) if settings.allow else None
     del pipelines
     latest: dict[object, Revision] = {}
@@ -74,6 +76,8 @@ def score_sensors(
     with ExitStack() as stack:
         writer = verdict_file and stack.enter_context(table_file(verdict_file, verdicts.SCHEMA))
         sinks = stack.enter_context(closing(Sinks(settings.sinks, registry)))
+        if allow:
+            sinks.allow(allow.lists)
         if report:
             from botsieve.report.page import write_report
             from botsieve.report.trace import Trace
@@ -112,11 +116,6 @@ def score_sensors(
         if report:
             write_report(result, trace, paths, page)
     return result
-
-
-def log_paths(data: Any) -> list[str]:
-    """Where a sensor's other logs may lie."""
-    return [] if is_table(data) else [one if isinstance(one, str) else one.name for one in data]
 
 
 def _allow(

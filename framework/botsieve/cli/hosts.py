@@ -1,9 +1,12 @@
 """What `score` prints."""
 
+from collections.abc import Collection
+
 from botsieve.cli.terminal import printable
 from botsieve.cli.triage import table
 from botsieve.incidents.revision import Revision
 from botsieve.incidents.rules import MEDIUM, SEVERITIES
+from botsieve.reading.frames import HOSTLESS
 from botsieve.scoring import Result
 from botsieve.summary import counted
 
@@ -16,13 +19,18 @@ def _why(revision: Revision) -> str:
     return first + (f" [{counted(len(rest), 'more reason')}]" if rest else "")
 
 
-def host_table(result: Result, with_sensor: bool) -> str:
+def host_table(result: Result, given_sensors: Collection[str]) -> str:
     summary, hosts = result.summary, result.revisions
     judged = counted(summary.flows - summary.not_judged, "judged flow")
+    if summary.flows and summary.notes[HOSTLESS] == summary.flows:
+        return (
+            "The rows name no hosts, so there are no incidents; "
+            "--verdicts FILE writes each row's score."
+        )
     if not hosts:
         return f"No host looks infected in {judged}." if summary.flows else "No flows to judge."
     alerts = sum(one.level >= MEDIUM for one in hosts)
-    with_sensor = with_sensor or len({one.sensor for one in hosts}) > 1
+    with_sensor = len({*given_sensors, *(one.sensor for one in hosts)}) > 1
     rows = [
         (SEVERITIES[one.level], f"{one.score:.2f}", one.sensor, one.host, _why(one))
         for one in hosts[: alerts + MAX_WEAK_HOSTS]

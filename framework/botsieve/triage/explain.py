@@ -12,6 +12,7 @@ from botsieve.contracts import Event, Wanted
 from botsieve.export import plain_batch
 from botsieve.inputs import Inputs
 from botsieve.schema import ADDRESS, FLOW_COLUMNS, IDENTITY
+from botsieve.settings import DEFAULT_SENSOR
 from botsieve.times import iso_times
 from botsieve.triage.names import peer_names
 from botsieve.triage.rules import address_number
@@ -29,12 +30,12 @@ def _address(text: str) -> pa.Scalar:
 
 
 def _latest_flows(
-    host: str, channels: set[Channel], paths: Sequence[str], inputs: Inputs, limit: int
+    host: str, channels: set[Channel], data: Any, inputs: Inputs, limit: int
 ) -> dict[Channel, tuple[int, list[dict[str, Any]]]]:
     """Each channel's number of flows, and the last few."""
     counts = dict.fromkeys(channels, 0)
     kept: dict[Channel, pa.RecordBatch] = {}
-    for flows in inputs.open_sensor(paths, _WANTED)[0]:
+    for flows in inputs.open_sensor(data, _WANTED)[0]:
         flows = flows.filter(pc.equal(flows["src_ip"], _address(host)))
         for channel in channels if flows.num_rows else ():
             ip, port, proto = channel
@@ -63,7 +64,10 @@ def with_details(
     """One host's incidents, with each peer's `names`, `logged_flows` and `latest_flows`."""
     host = incidents[0]["host"]
     channels = {_channel(peer) for incident in incidents for peer in incident["peers"]}
-    flows = _latest_flows(host, channels, paths, inputs, limit)
+    shares = inputs.split_sensors({DEFAULT_SENSOR: paths})  # An export may hold several sensors.
+    sensor = incidents[0]["sensor"]
+    data = shares.get(sensor) or shares.get(sensor.partition("/")[2]) or shares.get(DEFAULT_SENSOR)
+    flows = _latest_flows(host, channels, data, inputs, limit) if data else {}
     names = peer_names(paths, [(host, ip) for ip, _, _ in channels])
 
     def detailed(peer: dict[str, Any]) -> dict[str, Any]:

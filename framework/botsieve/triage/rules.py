@@ -59,7 +59,7 @@ def domain(value: object) -> str:
         name = name.encode("idna").decode()
     except UnicodeError:
         name = ""
-    if len(name) > 253 or not _DOMAIN.fullmatch(name):
+    if not isinstance(value, str) or not patterns(name):
         raise ValueError(f"domain {value!r:.60} is not a name, as example.com or *.example.com")
     if wildcard and "." not in name:
         raise ValueError(f"domain {text} covers a whole top-level domain; name one below it")

@@ -68,7 +68,14 @@ def score(
     from botsieve.cli.hosts import hidden_line, host_table
     from botsieve.scoring import score_sensors
 
-    with job(config, models=list(models), sinks=list(sinks), allow=list(allow), **given) as inputs:
+    with job(
+        config,
+        [verdicts, report],
+        models=list(models),
+        sinks=list(sinks),
+        allow=list(allow),
+        **given,
+    ) as inputs:
         sensors = sensor_paths(paths, named, inputs.settings)
         if (
             given["emit"] not in (None, "incidents")
@@ -83,7 +90,7 @@ def score(
     if style == "jsonl":
         print_events(result.incidents)
     elif summary.not_judged < summary.flows or not summary.failures:
-        click.echo(host_table(result, len(sensors) > 1))
+        click.echo(host_table(result, sensors))
     click.echo(summary, err=True)
     if inputs.settings.allow:
         click.echo(hidden_line(result), err=True)
