@@ -29,7 +29,8 @@ class FlowTable:
             batches, columns = inputs.open_sensor(data, wanted)
             labels |= columns
             self._runs.append((sensor, featurizer, batches))
-        self._columns = [*FLOW_COLUMNS, *(name for name in LABELS if name in labels)]
+        # Both or neither, since a log's first flows may well have no detailed label.
+        self._columns = [*FLOW_COLUMNS, *(LABELS if labels.intersection(LABELS) else ())]
         self._features = featurizer.names(self._choices)
         empty = plain_batch("", flow_batch({}, self._columns, 0))
         added = [(name, pa.float32()) for name in dict.fromkeys(self._features)]

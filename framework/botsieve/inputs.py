@@ -115,7 +115,7 @@ class Inputs:
         ]:
             groups = group_by_sensor(files, given, self.sources)
         else:
-            return {given: data}
+            raise SourceError(f"no flow log in {_where(data)}, among 0 files")
         shares: dict[str, Any] = {}
         for group in groups:
             if len(group.sensors) == 1:

@@ -66,7 +66,7 @@ class _Profile:
     def is_category(self) -> bool:
         values = self.numbers + self.texts
         few = len(self.levels) <= min(MAX_LEVELS, max(values // 2, _MIN_ROWS))
-        return few and self.texts > _STRAY_TEXT * values
+        return few and self.texts > max(_STRAY_TEXT * values, min(self.numbers, 1))
 
     def objection(self, kept: bool) -> str | None:
         """Why it is no feature. `kept` overrules what is only a suspicion."""
@@ -100,12 +100,16 @@ def choose_columns(
         for name in names if name != label_name
     }  # fmt: skip
     profiles = {name: _Profile() for name, reason in reasons.items() if not reason}
+    rows = 0
     for table, own in zip(tables, found, strict=True):
         with table.naming_errors():
             for cells in table.cells():
+                rows += len(cells.batch)
                 for name, profile in profiles.items():
                     original = re.fullmatch(r"(.+)\.\d+", name)
                     profile.add(cells, own[name], own.get(original[1]) if original else None)
+    if not rows:
+        raise SourceError(f"{tables[0].name}: no row fits its header of {len(names):,} columns")
     choice = Choice()
     for name, reason in reasons.items():
         if reason := reason or profiles[name].objection(name in kept) or "":

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -16,11 +17,13 @@ from botsieve.learning.dataset import Rows
 from botsieve.learning.fit import Fitted, fit
 from botsieve.learning.labels import Labeller
 from botsieve.learning.listing import Lists
-from botsieve.learning.material import Labelling, gather
+from botsieve.learning.material import Labelling, Material, gather
+from botsieve.learning.tables import for_flows
 from botsieve.modelfile import new_model
 from botsieve.parsing.tabular.names import wants_dataset
 from botsieve.recipe import Recipe
 from botsieve.summary import counted
+from botsieve.triage.teaching import CleanLabels, IncidentLabels
 
 log = logging.getLogger(__name__)
 _FLOWS_TO_FIND_NETWORKS = 20_000
@@ -35,9 +38,19 @@ def train(
     lists: Lists = (None, None),
     keep: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    labels: Path | None = None,
+    clean: Sequence[str] = (),
 ) -> Fitted:
-    """`data` is a list of paths, or a table."""
-    material = gather(data, recipe, inputs, Labelling(label, benign, lists, keep, ignore))
+    """`data` is a list of paths, or a table. `labels` is what `botsieve label` recorded, and
+    `clean` names logs to add as benign.
+    """
+    if not labels:
+        material = gather(data, recipe, inputs, Labelling(label, benign, lists, keep, ignore))
+    elif label or benign or any(lists) or keep or ignore:
+        raise SettingsError("--labels takes the place of --label, --captures and --hosts")
+    else:
+        by_sensor = _sensors("labelled incidents", data, inputs)
+        material = Material(for_flows(recipe), IncidentLabels(labels), by_sensor)
     recipe, labeller = material.recipe, material.labeller
     new_model(recipe, inputs.registry)  # Refuse a wrong option before the long part.
     captures = [pair for pair in material.captures if pair[0].role == TRAIN]
@@ -47,8 +60,20 @@ def train(
             raise SettingsError(f"nothing to train on but {note}")
         log.warning("left out %s", note)
     dataset = read_dataset(captures, recipe, labeller, inputs)
+    if isinstance(labeller, IncidentLabels):
+        labeller.warn_of_unused()
+    if clean:
+        dataset += read_dataset(
+            _sensors("clean logs", clean, inputs), recipe, CleanLabels(), inputs
+        )
     about = {"labels": labeller.description} | material.about
     return fit(recipe, dataset, labeller.classes, about, inputs.registry)
+
+
+def _sensors(name: str, data: Any, inputs: Inputs) -> list[tuple[Capture, Any]]:
+    """A capture for each sensor, so that history carries over from file to file."""
+    sensors = inputs.split_sensors({name: data})
+    return [(Capture(name, Path()), own) for name, own in sensors.items()]
 
 
 def read_dataset(

@@ -13,7 +13,7 @@ from botsieve.contracts import Wanted
 from botsieve.errors import SourceError
 from botsieve.parsing.tabular.cells import SENSOR, TableSource
 from botsieve.parsing.tabular.names import find_columns, lacking_for_flows
-from botsieve.reading.frames import Frame, Table, TableFile
+from botsieve.reading.frames import Frame, Table, TableFile, is_table
 from botsieve.reading.logfile import LogFile
 from botsieve.reading.sources import Sources
 
@@ -21,7 +21,7 @@ MAX_SENSORS = 1024
 Opened = tuple[Iterator[pa.RecordBatch], Set[str]]
 
 
-@dataclass
+@dataclass(eq=False)
 class Group:
     """Files, or a table, that must be read together, and the sensors whose flows they hold."""
 
@@ -86,7 +86,9 @@ def _joined(groups: list[Group], new: Group) -> list[Group]:
     sharing = [*(group for group in groups if set(group.sensors) & set(new.sensors)), new]
     files = [file for group in sharing for file in group.data]
     names = [*dict.fromkeys(name for group in sharing for name in group.sensors)]
-    return [*(group for group in groups if group not in sharing), Group(files, names)]
+    rest = [group for group in groups if group not in sharing]
+    rest.insert([*groups, new].index(sharing[0]), Group(files, names))
+    return rest
 
 
 @dataclass
@@ -139,3 +141,7 @@ class Share:
 
     dealer: Dealer
     sensor: str
+
+    def __iter__(self) -> Iterator[LogFile]:
+        """The files that hold them."""
+        return iter(() if is_table(data := self.dealer.group.data) else data)

@@ -21,15 +21,31 @@ from botsieve.cli.terminal import printable
     help="The model file. Default: the recipe's name with .model, unless that exists.",
 )
 @labelling_options
+@click.option(
+    "--labels",
+    type=FILE,
+    help="Learn from the incidents that `botsieve label` recorded; each PATH is a log that they "
+    "came from.",
+)
+@click.option(
+    "--clean",
+    multiple=True,
+    metavar="PATH",
+    help="Your own logs with no infection in them, added as benign. Repeatable.",
+)
 @reading_options
 def train(
     paths: Sequence[str],
     recipe: str,
     output: Path | None,
+    labels: Path | None,
+    clean: Sequence[str],
     config: Path | None,
     **given: Any,
 ) -> None:
     """Fit a recipe to labelled logs or a dataset's table, and write the model."""
+    if labels and any(given[name] for name in ("label", "captures", "hosts")):
+        raise click.UsageError("--labels takes the place of --label, --captures and --hosts")
     labelling = take_labelling(given)
     from botsieve.errors import OutputError
     from botsieve.files import replacing
@@ -42,7 +58,9 @@ def train(
         if is_default and output.exists():
             raise OutputError(f"{output} exists; replace it with --output {output}")
         with replacing(output) as file:
-            fitted = training.train(list(paths), chosen, inputs, **vars(labelling))
+            fitted = training.train(
+                list(paths), chosen, inputs, **vars(labelling), labels=labels, clean=clean
+            )
             file.write(fitted.file)
     figures = fitted.model.training["figures"]
     click.echo(inputs.summary, err=True)

@@ -30,6 +30,7 @@ from botsieve.schema import ADDRESS, FLOW_COLUMNS, flow_batch
 
 _PER_MICROSECOND = {"s": 1e-6, "ms": 1e-3, "us": 1, "ns": 1000}
 _NUMBER = Field(Type.TEXT, "a number")
+_NO_NUMBERS = "every column of numbers is empty"
 _SPREADSHEET_DAYS = 36_526, 55_153
 """The years 2000 to 2050, as a spreadsheet counts them."""
 
@@ -77,6 +78,10 @@ class Binding:
                     value = cells.batch[field.name][row].as_py()
                     problems[int(cells.lines[row])] = complaint(field, value)
                 bad |= wrong
+        if len(measures := [c for name, c in columns.items() if name.startswith(NUMBER)]) > 2:
+            empty = np.all([np.isnan(numbers(column)) for column in measures], axis=0) & ~bad
+            problems |= dict.fromkeys(cells.lines[empty][:MAX_PROBLEMS].tolist(), _NO_NUMBERS)
+            bad |= empty
         if self._row_prefix is not None and "flow_id" not in columns:
             count = to_arrow(np.arange(rows) + cells.first_row + 1).cast(pa.string())
             columns["flow_id"] = pc.binary_replace_slice(count, 0, 0, self._row_prefix)

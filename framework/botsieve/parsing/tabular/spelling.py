@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +17,7 @@ from botsieve.errors import SourceError
 MISSING = frozenset(("", *"- -- --- ? na n/a nan -nan null none #n/a #div/0! #name? #num!".split()))
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _UNITS = {"%": 0.01, " k": 1e3, " m": 1e6, " g": 1e9, " t": 1e12}
-_THOUSANDS = re.compile(
-    r"[+-]?[1-9]\d{0,2}([.,' \u00a0\u2019\u202f])\d{3}(\1\d{3})*(?!\1)([.,]\d+)?"
-)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,' \u2019])\d{3}(\1\d{3})*(?!\1)([.,]\d+)?")
 _MARKED = re.compile(r"[+-]?[\d.,]*([.,])\d+([eE][+-]?\d+)?")
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d\d|\d{4})\b")
@@ -63,7 +62,7 @@ def _day_first(date: re.Match[str]) -> bool | None:
 
 def parse_number(text: str, decimal: str | None = ".") -> float | None:
     """NaN for a missing value, and None for what is no number."""
-    text = text.strip().lower().replace("\u2212", "-")
+    text = normalize("NFKC", text).strip().lower().replace("\u2212", "-")
     if text in MISSING or text in _TRUTHS:
         return _TRUTHS.get(text, math.nan)
     unit = next((unit for unit in _UNITS if text.endswith(unit)), "")
@@ -83,7 +82,7 @@ def parse_number(text: str, decimal: str | None = ".") -> float | None:
 
 def level(text: str) -> str:
     """A category or class without its letter case and spacing. 1.0 and TRUE are both 1."""
-    text = " ".join(text.lower().split())
+    text = " ".join(normalize("NFKC", text).lower().split())
     if re.fullmatch(r"-?\d+[.,]0+", text):
         return text.replace(",", ".").partition(".")[0]
     return {"true": "1", "false": "0"}.get(text, text)

@@ -8,7 +8,9 @@ from itertools import islice
 
 SEPARATORS = "\t;|,"
 HEADER_WITHIN_ROWS = 50
+_BINARY_WITHIN_BYTES = 64
 _NOT_A_TABLE = re.compile(rb"\s*(\{|\[\s*\{)|#(separator|fields)")
+_CONTROL = re.compile(r"[\0-\x08\x0e-\x1f]")
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?")
 
 
@@ -34,7 +36,7 @@ def trimmed(cells: list[str]) -> list[str]:
 
 def find_header(start: bytes) -> Header | None:
     """The early row with the most names, if the rows below it are as wide."""
-    if b"\0" in start or _NOT_A_TABLE.match(start):
+    if b"\0" in start[:_BINARY_WITHIN_BYTES] or _NOT_A_TABLE.match(start):
         return None
     text = start.decode("utf-8-sig", "replace")
     found = [one for separator in SEPARATORS if (one := _best_row(text, separator))]
@@ -54,7 +56,7 @@ def _best_row(text: str, separator: str) -> tuple[int, Header] | None:
         fitting = sum(len(trimmed(row)) <= len(header.cells) <= 2 * len(row) - 1 for row in below)
         # A last row has none below it to bear it out, and is a header only if it stands alone.
         if names > max(header.named_width / 2, 1) and 2 * fitting >= len(below) >= min(at, 1):
-            return names, header
+            return None if _CONTROL.search("".join(header.cells)) else (names, header)
     return None
 
 
