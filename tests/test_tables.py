@@ -152,14 +152,14 @@ def test_a_row_of_several_lines_may_straddle_a_block(export, write):
 
 
 def test_an_edit_counts_and_derived_columns_are_derived_again(export, write, run, tmp_path):
-    run("flows", export(small_log(120)), "-o", tmp_path / "wide.csv", "--features", "behaviour")
+    run("flows", export(), "-o", tmp_path / "wide.csv", "--features", "behaviour")
     header, *rows = rows_of((tmp_path / "wide.csv").read_text())
     for row in rows:
         row[header.index("src_ip")] = "10.0.0.99"
     edited = write(saved([header, *rows[::2]]), "edited.csv")
     again = botsieve.read_flows(edited, features="behaviour")
     assert set(again["gap_seconds"].to_pylist()) == {None, 240}
-    assert {incident["host"] for incident in botsieve.score(edited).incidents} == {"10.0.0.99"}
+    assert set(outcome(edited)[1]["src_ip"].to_pylist()) == {"10.0.0.99"}
 
 
 def test_bad_rows_are_counted_and_named_by_their_line(export, write, run):
