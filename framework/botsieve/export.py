@@ -1,6 +1,7 @@
 """Writes flows and verdicts as CSV or Parquet."""
 
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -17,7 +18,7 @@ from botsieve.times import iso_times
 
 _FORMULA_STARTS = np.isin(np.arange(256), list(b"=+-@\t\r\n'"))
 """With the apostrophe itself, so that a reader can tell which ones were added."""
-_ROW_GROUP_ROWS = 1 << 17
+_ROW_GROUP_ROWS, _ROW_GROUP_VALUES = 1 << 17, 1 << 22
 
 
 def plain_batch(sensor: str, flows: pa.RecordBatch) -> pa.RecordBatch:
@@ -60,10 +61,15 @@ def _csv_lines(batch: pa.RecordBatch, header: bool = False) -> pa.Buffer:
 
 
 class TableWriter:
-    """`prepare` may run on any thread; `write` takes its results in order."""
+    """`prepare` may run on any thread; `write` takes its results in order.
 
-    def __init__(self, file: IO[bytes], schema: pa.Schema, parquet: bool) -> None:
+    With `aside`, a Parquet row group is written on a thread of its own while the next one fills.
+    """
+
+    def __init__(self, file: IO[bytes], schema: pa.Schema, parquet: bool, aside: bool) -> None:
         self._file = file
+        self._thread = ThreadPoolExecutor(1, "botsieve-parquet") if parquet and aside else None
+        self._writing: Future[None] | None = None
         self._parquet = None
         self._waiting: list[pa.RecordBatch] = []
         if parquet:
@@ -71,7 +77,12 @@ class TableWriter:
 
             repeating = [f.name for f in schema if f.type == pa.string() and f.name != "flow_id"]
             self._parquet = ParquetWriter(
-                file, schema, use_dictionary=repeating, write_statistics=["start"]
+                file,
+                schema,
+                use_dictionary=repeating,
+                write_statistics=["start"],
+                write_batch_size=8192,
+                data_page_size=64 << 10,  # A page then stays in the cache while it is compressed.
             )
         else:
             empty = [pa.nulls(0, field.type) for field in schema]
@@ -85,28 +96,40 @@ class TableWriter:
             self._file.write(prepared)
             return
         self._waiting.append(prepared)
-        if sum(map(len, self._waiting)) >= _ROW_GROUP_ROWS:
+        rows = sum(map(len, self._waiting))
+        if rows >= _ROW_GROUP_ROWS or rows * prepared.num_columns >= _ROW_GROUP_VALUES:
             self._flush()
 
     def _flush(self) -> None:
         if self._parquet and self._waiting:
-            waiting, self._waiting = self._waiting, []
-            self._parquet.write_table(pa.Table.from_batches(waiting))
+            group, self._waiting = pa.Table.from_batches(self._waiting), []
+            self._wait()
+            if self._thread:
+                self._writing = self._thread.submit(self._parquet.write_table, group)
+            else:
+                self._parquet.write_table(group)
+
+    def _wait(self) -> None:
+        if self._writing:
+            self._writing.result()
 
     def close(self) -> None:
         if self._parquet:
             try:
                 self._flush()
+                self._wait()
             finally:
+                if self._thread:
+                    self._thread.shutdown()
                 self._parquet.close()
 
 
 @contextmanager
-def table_file(path: Path, schema: pa.Schema) -> Iterator[TableWriter]:
+def table_file(path: Path, schema: pa.Schema, aside: bool = False) -> Iterator[TableWriter]:
     if path.suffix.lower() not in (".csv", ".parquet"):
         raise SettingsError(f"{path}: the name must end in .csv or .parquet")
     with replacing(path) as file:
-        writer = TableWriter(file, schema, path.suffix.lower() == ".parquet")
+        writer = TableWriter(file, schema, path.suffix.lower() == ".parquet", aside)
         try:
             yield writer
         finally:

@@ -35,10 +35,12 @@ def flows(
     tune_for_streaming()
     from botsieve.export import table_file
     from botsieve.flowtable import FlowTable
+    from botsieve.workers import default_threads
 
     with job(config, [output], **given) as inputs:
         table = FlowTable(sensor_paths(paths, named, inputs.settings), features, inputs)
-        with table_file(output, table.schema) as writer:
+        aside = (inputs.settings.threads or default_threads()) > 1
+        with table_file(output, table.schema, aside) as writer:
             for prepared in table.batches(writer.prepare):
                 writer.write(prepared)
     click.echo(f"{inputs.summary.reading()}.", err=True)
