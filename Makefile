@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BOTSIEVE_DATA ?=
 export BOTSIEVE_DATA
-BENCHMARKS ?= $(wildcard $(patsubst %,benchmarks/%.py,speed watch delivery packets records))
+BENCHMARKS ?= $(wildcard $(patsubst %,benchmarks/%.py,speed watch delivery formats packets records))
 
 .PHONY: demo test test-integration lint model accuracy bench need-data
 

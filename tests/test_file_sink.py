@@ -102,7 +102,9 @@ def test_log_text_stays_on_its_line(tmp_path, format):
 
 
 def test_a_pipe_will_do():
-    code = "from receivers import *; send('file:/dev/stdout', [incident(1)])"
+    code = (
+        "from receivers import *\nfor to in '-', '/dev/stdout': send(f'file:{to}', [incident(1)])"
+    )
     command = [sys.executable, "-c", code]
     output = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, check=True)
-    assert json.loads(output.stdout) == incident(1)
+    assert list(map(json.loads, output.stdout.splitlines())) == [incident(1)] * 2

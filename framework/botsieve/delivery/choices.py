@@ -3,6 +3,7 @@
 No message here repeats a URL, which may hold a secret.
 """
 
+import os
 import re
 from dataclasses import dataclass, field, fields
 from inspect import Parameter
@@ -69,7 +70,7 @@ def choose(written: Written, registry: Registry) -> Choice:
             raise SettingsError(f"{entry}: {unknown('option', name, known)}")
         given[_spelled(name)] = _typed(known[_spelled(name)], value, folder)
     common = {one.name: given.pop(one.name) for one in fields(Common) if one.name in given}
-    shown = re.sub(r"[^/]*@|\?.*", "", target) if first == "url" else given.get(first or "", "")
+    shown = given.get("path") or re.sub(r"[^/]*@|\?.*", "", target)
     label = f"{entry.declared.name}:{shown}".removesuffix(":")
     return Choice(entry, given, build(Common, common, str(entry)), label)
 
@@ -103,6 +104,6 @@ def _typed(parameter: Parameter, value: Any, folder: Path) -> Any:
         ]
     if get_origin(parameter.annotation) is Literal:
         return value.lower()
-    if parameter.name == "path" or parameter.name.endswith("_file"):
-        return str((folder / Path(value).expanduser()).absolute())
+    if (parameter.name == "path" and value != "-") or parameter.name.endswith("_file"):
+        return str((folder / os.path.expanduser(value)).absolute())  # noqa: PTH111 (never raises)
     return value

@@ -39,7 +39,9 @@ class Courier(threading.Thread):
         self._told = ""
         self.allowed: Mapping[str, Any] | None = None
         self._applied: Mapping[str, Any] | None = None
-        self.progressed_at = self.paused_at = 0.0
+        self.progressed_at = 0.0
+        self.paused_at = 0.0
+        """When the last attempt began, if it showed that the set-up is wrong."""
 
     def wake(self) -> None:
         self._work.set()
@@ -75,10 +77,12 @@ class Courier(threading.Thread):
         while not self._stopping.is_set():
             self._work.clear()
             self._hurry.clear()
+            began = time.monotonic()
             try:
                 busy = self._step(connection, queue)
             except BotsieveError as error:
-                self._note(connection, queue, str(error), self._failed(error))
+                self._note(connection, queue, str(error), paused := self._failed(error))
+                self.paused_at = began if paused else 0.0
                 self._back_off()
                 continue
             self._recovered()
@@ -119,7 +123,6 @@ class Courier(threading.Thread):
             with transaction(connection):
                 queue.note(error, paused)
             self._noted = error, paused
-        self.paused_at = time.monotonic() if paused else 0.0
 
     def _failed(self, error: BotsieveError) -> bool:
         """Say so, once. Gives whether only a person can mend it."""
@@ -140,6 +143,7 @@ class Courier(threading.Thread):
         if self._told:
             self._notices.tell("sink_recovered", self.name, "delivering again", "low")
         self._told, self._failing_since, self._delay = "", None, FIRST_RETRY_SECONDS
+        self.paused_at = 0.0
 
     def _back_off(self) -> None:
         delay, self._delay = self._delay, min(2 * self._delay, LAST_RETRY_SECONDS)

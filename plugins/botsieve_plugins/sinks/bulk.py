@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, unquote
@@ -15,10 +16,11 @@ from botsieve_plugins.sinks.rendering import json_values
 from botsieve_plugins.sinks.web import Web
 
 _STORED = 200, 201, 409
-_MALFORMED = re.compile(r"mapp|pars|illegal_argument")
-"""The types of error that one document can cause."""
-_SET_UP = re.compile(r"^(no write index|pipeline with id|data stream timestamp|Limit of total)")
-"""The reasons that are given under those types, though no document is to blame."""
+_SET_UP = re.compile(
+    r"(index_closed|invalid_index_name|validation)_exception"
+    r"|\w+: (no write index|pipeline with id|data stream timestamp|Limit of total fields)"
+)
+"""Errors that have the status 400, though the document is not to blame."""
 
 
 @dataclass(repr=False, kw_only=True)
@@ -82,14 +84,12 @@ class OpenSearch(Web):
 
     def _reason(self, item: dict[str, Any]) -> str:
         """Why a document is malformed. Any other failure is raised."""
-        kind, reason = _error(item)
-        text = self._quoted(f"{kind}: {reason}")
-        if item["status"] == 400 and _MALFORMED.search(kind) and not _SET_UP.search(reason):
-            return text
-        if kind == "cluster_block_exception" and item["status"] < 500:  # A full disk's is a 429.
-            raise Paused(text)
-        error = self._failure(item["status"], f"{kind}: {reason}")
-        raise OutputError(text) if isinstance(error, Rejected) else error
+        text = ": ".join(_error(item))
+        if item["status"] in (400, 413) and not _SET_UP.match(text):
+            return self._quoted(text)
+        if text.startswith("cluster_block") and item["status"] < 500:  # A full disk's is a 429.
+            raise Paused(self._quoted(text))
+        raise self._failure(item["status"], text)
 
     def mark(self) -> bool:
         return True
@@ -97,18 +97,16 @@ class OpenSearch(Web):
     def recover(self, mark: bool, events: Sequence[Event]) -> list[int]:
         """Ids are unique only within one index, and an alias may have rolled over meanwhile.
 
-        An account that may not search finds nothing, and sends everything again.
+        Where searching fails or is not allowed, everything is sent again.
         """
         keys = list(map(delivery_key, events))
-        query = {"query": {"ids": {"values": keys}}, "size": len(keys), "_source": False}
-        self._post(f"{self._path}/_refresh", b"")
-        status, answer = self._post(
-            f"{self._path}/_search?filter_path=error,hits.hits._id", json_text(query)
-        )
-        if status == 429 or status >= 500:
-            raise self._failure(status, _error(answer)[1])
-        held = {hit["_id"] for hit in answer.get("hits", {}).get("hits", ())}
-        return [at for at, key in enumerate(keys) if key in held]
+        query = json_text({"query": {"ids": {"values": keys}}, "size": len(keys), "_source": False})
+        with suppress(OutputError):
+            if self._post(f"{self._path}/_refresh", b"").status in (200, 403):
+                _, answer = self._post(f"{self._path}/_search?filter_path=hits.hits._id", query)
+                held = {hit["_id"] for hit in answer.get("hits", {}).get("hits", ())}
+                return [at for at, key in enumerate(keys) if key in held]
+        return []
 
 
 class Elasticsearch(OpenSearch):

@@ -18,7 +18,7 @@ class File:
     """Opens the file anew for each write, so that it can be rotated."""
 
     def __init__(self, path: str, format: Format = "json") -> None:
-        self.path, self.format = Path(path), format
+        self.path, self.format, self._is_stdout = Path(path), format, path == "-"
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -31,7 +31,7 @@ class File:
     def _appending(self) -> Iterator[IO[bytes]]:
         """The file, ending in a whole line. Other writers of ours wait meanwhile."""
         regular = self._is_regular()
-        with self._reporting(), self.path.open("a+b" if regular else "ab") as file:
+        with self._reporting(), self._open("a+b" if regular else "ab") as file:
             if regular:
                 fcntl.flock(file, fcntl.LOCK_EX)
                 if ending(file)[-1:] not in b"\n":
@@ -39,15 +39,18 @@ class File:
                     file.flush()
             yield file
 
+    def _open(self, mode: str) -> IO[bytes]:
+        return os.fdopen(os.dup(1), "wb") if self._is_stdout else self.path.open(mode)
+
     def _is_regular(self) -> bool:
         with self._reporting():
-            return self.path.is_file() or not self.path.exists()
+            return not self._is_stdout and (self.path.is_file() or not self.path.exists())
 
     def tick(self) -> None:
         """Create the file, or say why it cannot be. A pipe's reader would take that for the end."""
         with self._reporting():
             if not self.path.is_fifo():
-                self.path.open("ab").close()
+                self._open("ab").close()
 
     def write(self, events: Sequence[Event]) -> None:
         text = render_lines(events, self.format)
@@ -55,6 +58,8 @@ class File:
             file.write(text)
             file.flush()
             sync(file.fileno())
+            if self._is_stdout:
+                return
             status = os.fstat(file.fileno())
             if status.st_size == len(text):  # A new file's name has to outlive a power cut too.
                 _sync_folder(self.path.resolve().parent)

@@ -34,6 +34,8 @@ class Syslog(Remote):
     """rsyslog cuts a message at 8,096 bytes, and takes the rest for another."""
     confirm: bool = True
 
+    batch_bytes = 1_000_000
+
     def __post_init__(self) -> None:
         address = parse_address(self.url, _PORTS)
         if "://" not in self.url and (address.port == 6514 or self.ca_file or self.cert_file):
