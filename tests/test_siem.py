@@ -51,6 +51,17 @@ def test_opensearch_keeps_log_text_as_text(search, format):
     assert document["message"] == line if format == "cef" else document == json.loads(line)
 
 
+def test_a_data_stream_takes_ecs_and_pauses_for_a_format_without_its_timestamp(search, tmp_path):
+    search.request(
+        "PUT", "/_index_template/stream", {"index_patterns": "stream", "data_stream": {}}
+    )
+    with Queues(tmp_path, search.sink("stream")) as queues:
+        assert not queues.deliver([incident(1)]), queues.status()
+    with Queues(tmp_path, search.sink("stream") + "?format=ecs") as queues:
+        assert queues.deliver()
+    assert search.documents("stream") == [json.loads(render(incident(1), "ecs"))]
+
+
 def test_opensearch_holds_each_event_once_after_kills(search, tmp_path):
     sent = run_kills(tmp_path, search.sink("kills"), 20)
     with Queues(tmp_path, search.sink("kills")) as queues:

@@ -6,8 +6,9 @@ import socket
 import threading
 
 import pytest
+from cryptography.hazmat.primitives import serialization as keys
 
-from botsieve.errors import OutputError
+from botsieve.errors import OutputError, SettingsError
 from receivers import HOSTILE, certificates, incident, send, tcp_server, verdict
 
 EVENTS = [verdict(1, flow_id=HOSTILE), incident(1, sensor=HOSTILE)]
@@ -94,3 +95,14 @@ def test_tls(tmp_path):
     for options, message in ("", "not trusted"), (f"ca_file={files.ca}", "could not deliver"):
         with pytest.raises(OutputError, match=message):
             received(EVENTS, options, "tls", files.context)
+
+
+def test_an_encrypted_key_needs_its_password_and_never_prompts(tmp_path, write):
+    files = certificates(tmp_path)
+    key = keys.load_pem_private_key(files.client_key.read_bytes(), None)
+    locked = keys.Encoding.PEM, keys.PrivateFormat.PKCS8, keys.BestAvailableEncryption(b"hunter2")
+    files.client_key.write_bytes(key.private_bytes(*locked))
+    with pytest.raises(SettingsError, match="key_password_file"):
+        received(EVENTS, files.options, "tls", files.context)
+    options = f"{files.options}&key_password_file={write('hunter2', 'password')}"
+    assert len(list(frames(received(EVENTS, options, "tls", files.context)))) == 2

@@ -18,9 +18,10 @@ from botsieve_plugins.sinks.web import Web
 _STORED = 200, 201, 409
 _SET_UP = re.compile(
     r"(index_closed|invalid_index_name|validation)_exception"
-    r"|\w+: (no write index|pipeline with id|data stream timestamp|Limit of total fields)"
+    r"|\w+: (no write index|pipeline with id|Limit of total fields)"
 )
 """Errors that have the status 400, though the document is not to blame."""
+_NO_TIMESTAMP = re.compile(r"^(data stream timestamp field|documents must contain .* timestamp)")
 
 
 @dataclass(repr=False, kw_only=True)
@@ -85,6 +86,8 @@ class OpenSearch(Web):
     def _reason(self, item: dict[str, Any]) -> str:
         """Why a document is malformed. Any other failure is raised."""
         text = ": ".join(_error(item))
+        if _NO_TIMESTAMP.search(_cause(item)):
+            raise Paused("a data stream needs @timestamp; set format=ecs")
         if item["status"] in (400, 413) and not _SET_UP.match(text):
             return self._quoted(text)
         if text.startswith("cluster_block") and item["status"] < 500:  # A full disk's is a 429.
@@ -118,3 +121,8 @@ def _error(answer: dict[str, Any]) -> tuple[str, str]:
     if isinstance(error, dict):
         return str(error.get("type", "")), str(error.get("reason", ""))
     return "", str(error)
+
+
+def _cause(item: dict[str, Any]) -> str:
+    error = item.get("error")
+    return _error({"error": error.get("caused_by", error)})[1] if isinstance(error, dict) else ""
