@@ -93,7 +93,9 @@ def eve_line(record: Record) -> str:
     return json.dumps(event, separators=(",", ":")) + "\n"
 
 
-def replay(line: Callable[[Record], str], rounds: int = 1, dealt: bool = False) -> Iterator[str]:
+def replay(
+    line: Callable[[Record], str], rounds: int = 1, dealt: bool = False, dated: bool = False
+) -> Iterator[str]:
     """With `dealt`, records go to the hosts in turn instead: nearly every flow is a new channel."""
     loaded = list(captures())
     lines = [line(record) for records, _ in loaded for record in records]
@@ -114,7 +116,7 @@ def replay(line: Callable[[Record], str], rounds: int = 1, dealt: bool = False) 
         hosts = np.arange(RECORDS) % HOSTS if dealt else order // each
         for part in np.array_split(np.arange(RECORDS), 50):
             picked, start = rows.ravel()[order[part]], times[order[part]]
-            if line is eve_line:
+            if dated:
                 texts = [
                     np.datetime_as_string((t * 1e6).astype("datetime64[us]")).tolist()
                     for t in (start, start + lasted[picked])
@@ -145,7 +147,7 @@ def scan() -> Iterator[str]:
 WORKLOADS: dict[str, Callable[[], Iterator[str]]] = {
     "tsv": lambda: replay(tsv_line),
     "json": lambda: replay(json_line),
-    "eve": lambda: replay(eve_line),
+    "eve": lambda: replay(eve_line, dated=True),
     "dealt": lambda: replay(tsv_line, dealt=True),
     "tenfold": lambda: replay(tsv_line, rounds=10),
     "scan": scan,

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from botsieve.api import evaluate as evaluate
     from botsieve.api import read_flows as read_flows
     from botsieve.api import score as score
     from botsieve.api import train as train
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from botsieve.scoring import Result as Result
 
 _MODULES = {
-    "api": "read_flows score train",
+    "api": "evaluate read_flows score train",
     "blocks": "Block",
     "components": "Component Resource hookimpl",
     "contracts": "Detector Event Evidence Feature FeatureSet Input Parsed Reducer Sampler Sink"
@@ -42,13 +43,18 @@ _MODULES = {
     "scoring": "Result",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("botsieve")
+    if name == "errors":
+        return import_module("botsieve.errors")
     if name not in _HOMES:
         raise AttributeError(f"module 'botsieve' has no attribute {name!r}")
     return getattr(import_module(f"botsieve.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return sorted(_HOMES)
+    return __all__

@@ -1,5 +1,7 @@
 """The command line. Commands import the library only when they run, so that help is quick."""
 
+import signal
+import sys
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
@@ -17,7 +19,9 @@ class _Group(click.Group):
         try:
             with diagnostics():
                 return super().invoke(ctx)
-        except BotsieveError as error:
+        except BrokenPipeError:
+            raise
+        except (BotsieveError, OSError) as error:
             raise click.ClickException(printable(str(error))) from None
 
 
@@ -31,9 +35,11 @@ class _Group(click.Group):
 )
 @click.version_option(package_name="botsieve", prog_name="botsieve")
 def cli() -> None:
-    """Find botnet-infected hosts in Zeek and Suricata logs."""
+    """Find botnet-infected hosts in flow logs and packet captures."""
 
 
 def main() -> None:
+    # Unwinding removes half-written outputs. A watcher installs a handler of its own.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with tuned_process():
         cli(prog_name="botsieve")
