@@ -9,6 +9,7 @@ from botsieve.addresses import parse_network
 from botsieve.errors import SettingsError
 from botsieve.incidents.rules import Rules
 from botsieve.options import build, read_toml
+from botsieve.roles import Roles
 from botsieve.watching.options import WatchOptions
 
 DEFAULT_SENSOR = "default"
@@ -44,6 +45,7 @@ class Settings:
     sensors: dict[str, Sensor] = field(default_factory=dict)
     sources: dict[str, dict[str, Any]] = field(default_factory=dict)
     incidents: Rules = field(default_factory=Rules)
+    roles: Roles = field(default_factory=Roles)
     watch: WatchOptions = field(default_factory=WatchOptions)
     allow: list[str] = field(default_factory=list)
     """Allow-list files."""
