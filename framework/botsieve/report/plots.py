@@ -22,6 +22,7 @@ _TIME_STEPS = (
     *(1, 5, 15), *(_MINUTE * n for n in (1, 2, 5, 10, 15, 30)),
     *(_HOUR * n for n in (1, 2, 3, 6, 12)), *(_DAY * 2**n for n in range(24)),
 )  # fmt: skip
+_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
 _GAP_TICKS = (0.1, 1, 10, _MINUTE, 10 * _MINUTE, _HOUR, 6 * _HOUR, _DAY, 7 * _DAY)
 _SIZE_TICKS = tuple(10**n for n in range(1, 11))
 
@@ -62,7 +63,7 @@ def time_ticks(first: float, last: float, width: float) -> list[Tick]:
         day, clock = str(np.datetime64(second, "s")).split("T")
         text = clock[: 5 if step >= _MINUTE else 8]
         if not second % _DAY:
-            text = day if span > 300 * _DAY else day[-5:]
+            text = day if span > 300 * _DAY else f"{int(day[-2:])} {_MONTHS[int(day[-5:-3]) - 1]}"
         ticks.append(Tick(round((second - first) / span * width, 1), text))
     return ticks
 
@@ -97,9 +98,16 @@ class _Frame:
 
 
 def _steadiness(values: Array) -> tuple[float, float]:
-    """The median, which is one of the values, and the share that lie close to it."""
-    median = float(np.sort(values)[len(values) // 2])
-    return median, float(np.mean(np.abs(values - median) <= STEADY * median))
+    """The middle of the densest cluster, and the share that lie close to it.
+
+    A beacon among other calls to its peer would not be the median.
+    """
+    ordered = np.sort(values)
+    low = np.searchsorted(ordered, ordered * (1 - STEADY))
+    high = np.searchsorted(ordered, ordered * (1 + STEADY), "right")
+    best = np.argmax(high - low)
+    usual = float(ordered[(low[best] + high[best] - 1) // 2])
+    return usual, float(np.mean(np.abs(values - usual) <= STEADY * usual))
 
 
 def gap_plot(sample: Sample) -> Plot:
@@ -114,9 +122,9 @@ def gap_plot(sample: Sample) -> Plot:
     y_ticks = [Tick(float(frame.y(t)), "1 min" if t == 60 else span_text(t)) for t in frame.ticks]
     caption, lines = f"All are under {span_text(BURST_SECONDS)}.", []
     if len(apart := gaps[gaps >= BURST_SECONDS]):
-        median, share = _steadiness(apart)
-        lines = [float(frame.y(median))]
-        caption = f"Median {span_text(median)}; {share:.0%} lie within {STEADY:.0%} of it"
+        usual, share = _steadiness(apart)
+        lines = [float(frame.y(usual))]
+        caption = f"Most often {span_text(usual)}; {share:.0%} lie within {STEADY:.0%} of it"
         bursts = 1 - len(apart) / len(gaps)
         caption += f", leaving out the {bursts:.0%} under 1 s." if bursts >= 0.005 else "."
     return Plot(frame.x_ticks, y_ticks, {"named": frame.dots(rows, GAP)}, caption, marginal, lines)
@@ -136,9 +144,9 @@ def size_plot(sample: Sample, others: Sample) -> Plot:
     said = []
     for name, column in (("sent", SENT), ("received", RECEIVED)):
         if len(values := rows[rows[:, column] >= 0, column]):
-            median, share = _steadiness(values)
-            said.append(f"{size_text(median)} {name} ({share:.0%} within {STEADY:.0%})")
-    caption = f"Median {', '.join(said)}." if said else "The log has no sizes."
+            usual, share = _steadiness(values)
+            said.append(f"{size_text(usual)} {name} ({share:.0%} within {STEADY:.0%})")
+    caption = f"Most often {', '.join(said)}." if said else "The log has no sizes."
     y_ticks = [Tick(float(frame.y(tick)), size_text(tick)) for tick in frame.ticks]
     if frame.ticks[0] == _SIZE_TICKS[0]:
         y_ticks[0] = Tick(HEIGHT, f"≤ {y_ticks[0].text}")
