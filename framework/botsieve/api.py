@@ -114,6 +114,8 @@ def train(
     ignore: str | Iterable[str] = (),
     captures: PathLike | None = None,
     hosts: PathLike | None = None,
+    labels: PathLike | None = None,
+    clean: PathLike | Iterable[PathLike] = (),
     local_nets: str | Iterable[str] = (),
     threads: int | None = None,
     config: PathLike | None = None,
@@ -128,8 +130,9 @@ def train(
     with Inputs(settings, registry, outputs=[path]) as inputs, replacing(path) as file:
         chosen = load_recipe(os.fspath(recipe), inputs.registry)
         fitted = training.train(
-            _data(data), chosen, inputs, label, _texts(benign), lists, _texts(keep), _texts(ignore)
-        )
+            _data(data), chosen, inputs, label, _texts(benign), lists, _texts(keep),
+            _texts(ignore), Path(labels) if labels else None, _texts(clean),
+        )  # fmt: skip
         file.write(fitted.file)
     return fitted.model.training
 

@@ -1,6 +1,5 @@
 """Versioned TOML files of `[[name]]` entries, which both people and commands edit."""
 
-import fcntl
 import json
 import os
 import re
@@ -133,6 +132,8 @@ class EntryFile:
 @contextmanager
 def editing(path: Path, name: str, options: Collection[str] = ()) -> Iterator[EntryFile]:
     """Two commands take turns. The lock is on the folder, since the file gets replaced."""
+    import fcntl
+
     try:
         folder = os.open(path.resolve().parent, os.O_RDONLY)
     except OSError as error:

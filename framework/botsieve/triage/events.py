@@ -82,7 +82,7 @@ def read_events(paths: Iterable[str]) -> list[Event]:
                     except (ValueError, AttributeError, RecursionError) as error:
                         problems += 1
                         first_problem = first_problem or f"line {number}: {error}"
-            if problems and not is_ours:
+            if problems and not is_ours and file.chosen:
                 raise SourceError(
                     f"not botsieve's JSON events, one a line ({first_problem}); "
                     "`score --format jsonl` and a file sink in the json format write them"
