@@ -75,7 +75,7 @@ def read_blocks(stream: Readable, block_bytes: int = BLOCK_BYTES) -> Iterator[Bl
             discarding = not start
         if not discarding:
             stop = max(start, buffer.rfind(b"\n", start, size) + 1)
-            yield from _without_long_lines(buffer, start, stop)
+            yield from without_long_lines(buffer, start, stop)
             rest = bytes(buffer[stop:size])
             if len(rest) > MAX_LINE_BYTES:
                 yield LongLine()
@@ -86,7 +86,7 @@ def read_blocks(stream: Readable, block_bytes: int = BLOCK_BYTES) -> Iterator[Bl
         yield LastLine.of(rest)
 
 
-def _without_long_lines(buffer: bytearray, start: int, stop: int) -> Iterator[Block | LongLine]:
+def without_long_lines(buffer: bytearray, start: int, stop: int) -> Iterator[Block | LongLine]:
     at = start
     while stop - at > MAX_LINE_BYTES + 1:
         if (newline := buffer.rfind(b"\n", at, at + MAX_LINE_BYTES + 1)) >= 0:
