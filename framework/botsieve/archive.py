@@ -22,10 +22,10 @@ class UnreadableError(ValueError):
     """Not an archive that `write_archive` made."""
 
 
-def encode(value: Any, blobs: list[bytes]) -> Any:
+def encode(value: Any, blobs: list[Any]) -> Any:
     """`value` as JSON, with its arrays appended to `blobs`. Raises TypeError if it cannot be."""
 
-    def blob(data: bytes) -> int:
+    def blob(data: Any) -> int:
         blobs.append(data)
         return len(blobs) - 1
 
@@ -36,7 +36,7 @@ def encode(value: Any, blobs: list[bytes]) -> Any:
             _TAG: "array" if isinstance(value, np.ndarray) else "scalar",
             "dtype": np.lib.format.dtype_to_descr(value.dtype),
             "shape": value.shape,
-            "member": blob(value.tobytes()),
+            "member": blob(np.ravel(value).view(np.uint8).data if value.nbytes else b""),
         }
     if isinstance(value, float) and not math.isfinite(value):
         return {_TAG: "float", "text": repr(value)}
@@ -98,22 +98,26 @@ def _decode(value: Any, blobs: list[bytes]) -> Any:
     raise ValueError(f"unknown kind of value {value[_TAG]!r}")
 
 
-def write_archive(file: IO[bytes], document: dict[str, Any]) -> None:
+def write_archive(file: IO[bytes], document: dict[str, Any], compress: bool = True) -> None:
     """The same document always gives the same bytes."""
-    blobs: list[bytes] = []
+    blobs: list[Any] = []
+    method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
     manifest = json.dumps(encode(document, blobs), indent=1).encode()
     members = {MANIFEST: manifest} | {f"arrays/{n}": data for n, data in enumerate(blobs)}
     with zipfile.ZipFile(file, "w") as archive:
         for name, data in members.items():
-            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+            archive.writestr(zipfile.ZipInfo(name), data, method)
 
 
-def read_archive(file: IO[bytes], kind: str, version: int) -> dict[str, Any]:
+def read_archive(
+    file: IO[bytes], kind: str, version: int, max_bytes: int | None = None
+) -> dict[str, Any]:
     """Read a document whose `format` is `kind`, and whose `format_version` is up to `version`."""
+    max_bytes = max_bytes or MAX_BYTES
     try:
         with zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise UnreadableError(f"it unpacks to more than {MAX_BYTES >> 20:,} MiB")
+            if sum(member.file_size for member in archive.infolist()) > max_bytes:
+                raise UnreadableError(f"it unpacks to more than {max_bytes >> 20:,} MiB")
             manifest = json.loads(_member(archive, MANIFEST, MAX_MANIFEST_BYTES))
             if manifest.get("format") != kind:
                 raise UnreadableError(f"it is not a {kind}")
@@ -125,7 +129,7 @@ def read_archive(file: IO[bytes], kind: str, version: int) -> dict[str, Any]:
             count = sum(
                 name.startswith("arrays/") and name != "arrays/" for name in archive.NameToInfo
             )
-            blobs = [_member(archive, f"arrays/{n}", MAX_BYTES) for n in range(count)]
+            blobs = [_member(archive, f"arrays/{n}", max_bytes) for n in range(count)]
         document: dict[str, Any] = _decode(manifest, blobs)
     except UnreadableError:
         raise

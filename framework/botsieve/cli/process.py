@@ -31,3 +31,15 @@ def tune_for_streaming() -> None:
         if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
             mallopt(_M_MMAP_THRESHOLD, 16 << 20)
             mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+
+
+def tune_for_watching() -> None:
+    """Call before NumPy is imported."""
+    tune_for_streaming()
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    gc.set_threshold(20_000)  # A service cannot leave its garbage to the exit.
+
+
+def yield_to_others(niceness: int) -> None:
+    """Threads that start later inherit it."""
+    os.nice(max(niceness - os.nice(0), 0))

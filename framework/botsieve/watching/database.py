@@ -9,13 +9,13 @@ from typing import Any
 
 from botsieve.errors import BotsieveError
 
-NAME, FORMAT_VERSION = "state.db", 1
-BUSY_SECONDS = 30
+NAME, LOCK, FORMAT_VERSION = "state.db", "lock", 1
+_BUSY_SECONDS = 30
 TABLES = (
     "facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     "sensors (name TEXT PRIMARY KEY, snapshot TEXT NOT NULL, progress TEXT NOT NULL)",
     "tracks (sensor TEXT, key TEXT, track TEXT NOT NULL, PRIMARY KEY (sensor, key))",
-    "sources (sensor TEXT, kind TEXT, state BLOB NOT NULL, PRIMARY KEY (sensor, kind))",
+    "feeds (sensor TEXT, series TEXT, feed BLOB NOT NULL, PRIMARY KEY (sensor, series))",
     "journal (number INTEGER PRIMARY KEY, sensor TEXT NOT NULL, entries BLOB NOT NULL)",
     "incidents (id TEXT PRIMARY KEY, revision INTEGER NOT NULL, closed INTEGER, event TEXT)",
 )
@@ -53,7 +53,7 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
         if not (folder / NAME).exists():
             raise absent
         uri = f"{(folder / NAME).absolute().as_uri()}?mode=ro"
-        with closing(sqlite3.connect(uri, BUSY_SECONDS, uri=True)) as connection:
+        with closing(sqlite3.connect(uri, _BUSY_SECONDS, uri=True)) as connection:
             connection.execute("BEGIN")
             if not is_made(connection, folder):
                 raise absent

@@ -1,0 +1,71 @@
+"""All that the settings lead to. A reload makes a whole new one, or keeps the old."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from botsieve.incidents.rules import Rules
+from botsieve.model import Model
+from botsieve.modelfile import load_model, read_model, write_model
+from botsieve.options import build
+from botsieve.pipeline import Pipeline
+from botsieve.reading.sources import Sources
+from botsieve.registry import Registry
+from botsieve.settings import Settings
+
+
+@dataclass(frozen=True)
+class Setup:
+    settings: Settings
+    registry: Registry
+    sources: Sources
+    models: Sequence[Model]
+    files: Sequence[bytes]
+    """Each model as a model file."""
+
+    @classmethod
+    def load(cls, settings: Settings, registry: Registry) -> "Setup":
+        models = [load_model(choice, registry) for choice in dict.fromkeys(settings.models)]
+        files = []
+        for model in models:
+            write_model(model, file := io.BytesIO())
+            files.append(file.getvalue())
+        return cls(settings, registry, Sources(registry, settings.sources), models, files)
+
+    def pipeline(self, sensor: str) -> Pipeline:
+        return Pipeline(sensor, self.models, self.settings, self.registry)
+
+    def only(self, kept: Sequence[int]) -> "Setup":
+        models, files = [self.models[n] for n in kept], [self.files[n] for n in kept]
+        return replace(self, models=models, files=files)
+
+    def judges_as(self, other: "Setup", sensor: str) -> bool:
+        """Whether both make the same events of the same flows."""
+        mine, theirs = (
+            (one.files, one.settings.networks(sensor), one.settings.incidents)
+            for one in (self, other)
+        )
+        return mine == theirs
+
+    def get_state(self, sensor: str) -> dict[str, Any]:
+        return {
+            "models": [np.frombuffer(file, np.uint8) for file in self.files],
+            "local_nets": self.settings.networks(sensor),
+            "rules": asdict(self.settings.incidents),
+        }
+
+    def as_it_was(self, state: dict[str, Any]) -> "Setup":
+        """This setup, with the models and rules of `get_state`."""
+        files, models = [array.tobytes() for array in state["models"]], self.models
+        if files != self.files:
+            models = [
+                read_model(io.BytesIO(file), "of the last run", self.registry) for file in files
+            ]
+        rules = build(Rules, state["rules"], "the rules of the last run")
+        settings = replace(
+            self.settings, local_nets=state["local_nets"], sensors={}, incidents=rules
+        )
+        return replace(self, settings=settings, models=models, files=files)

@@ -1,0 +1,56 @@
+"""What a watcher has done, read from its state folder."""
+
+import fcntl
+import json
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from botsieve.delivery import queue_status
+from botsieve.watching.database import LOCK, fact, reading
+
+COUNTS = ("flows", "rejected", "other", "not_judged", "repeated")
+
+
+def _is_running(folder: Path) -> bool:
+    with suppress(FileNotFoundError), (folder / LOCK).open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def read_status(folder: Path) -> dict[str, Any]:
+    with reading(folder) as connection:
+        running, now = _is_running(folder), time.time()
+        failures = (running and fact(connection, "failures")) or {}
+        stored = dict(connection.execute("SELECT name, progress FROM sensors"))
+        sensors = []
+        for name, paths in (fact(connection, "paths") or {}).items():
+            progress = json.loads(stored.get(name, "{}"))
+            totals, status = progress.get("totals", {}), progress.get("status", {})
+            behind, read = status.get("behind_since"), status.get("read_at")
+            sensors.append(
+                {"name": name, "paths": paths, "failure": failures.get(name)}
+                | {count: totals.get(count, 0) for count in COUNTS}
+                | {
+                    "hidden": status.get("hidden", 0),
+                    "unread_bytes": status.get("unread_bytes", 0),
+                    "lag_seconds": round(now - behind, 1) if behind else 0,
+                    "idle_seconds": round(now - read, 1) if read else None,
+                    "waiting_for": status.get("waiting_for"),
+                    "shed": status.get("shed", {}),
+                    "files": status.get("files", []),
+                }
+            )
+        query = "SELECT count(*) FROM incidents WHERE closed IS NULL"
+        return {
+            "running": running,
+            "paused": fact(connection, "paused") if running else None,
+            "open_incidents": connection.execute(query).fetchone()[0],
+            "sensors": sensors,
+            "sinks": [queue._asdict() for queue in queue_status(connection)],
+            "health": fact(connection, "health") or [],
+        }
