@@ -9,5 +9,6 @@ FILES = {
     "index-template": _HERE / "index-template.json",
     "splunk-props": _HERE / "props.conf",
     "suricata-rules": _HERE / "botsieve.rules",
+    "systemd-unit": _HERE.parent / "watching" / "botsieve.service",
     "zeek-scripts": _IN_WHEEL if _IN_WHEEL.is_dir() else _IN_CHECKOUT,
 }
