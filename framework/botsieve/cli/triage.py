@@ -68,7 +68,8 @@ def load_incidents(
     state: Path | None, events: Sequence[str], settings: "Settings"
 ) -> tuple[list[dict[str, Any]], Path | None]:
     """Worst first, with the watcher's state folder if they come from one."""
-    from botsieve.triage.events import read_events, worst_first
+    from botsieve.triage.eventfile import read_events
+    from botsieve.triage.events import worst_first
     from botsieve.watching.database import StateError
     from botsieve.watching.incidents import read_incidents
     from botsieve.watching.options import state_folder

@@ -15,7 +15,8 @@ from dataclasses import dataclass
 
 from botsieve.addresses import Network, address_text, network_range, parse_network
 from botsieve.placement import ALWAYS_LOCAL
-from botsieve.triage.names import DNS, NameLog, Naming, address_needles, candidate_files
+from botsieve.triage.names import NameLog, address_needles, candidate_files
+from botsieve.triage.namings import DNS, Naming
 from botsieve.triage.rules import patterns
 
 log = logging.getLogger(__name__)

@@ -1,6 +1,5 @@
 """Reads the names that a sensor's own logs give to addresses. Nothing is ever resolved."""
 
-import json
 import re
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -8,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv6Address
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,75 +18,21 @@ from botsieve.errors import SourceError
 from botsieve.reading.logfile import HEAD_BYTES, STDIN
 from botsieve.reading.paths import find_files
 from botsieve.reading.streams import Stream
+from botsieve.triage.namings import DNS, HTTP, KINDS, TLS, ZEEK_FIELDS, Naming, from_json, from_zeek
 from botsieve.triage.rules import address_number
 
-DNS, TLS, HTTP = KINDS = "dns", "tls", "http"
 MAX_NEEDLES = 2000
 """With more, parsing every line is quicker than searching for them first."""
 MAX_NAMES = 5
 """Shown for one peer, of each kind."""
 SOURCES = {DNS: "DNS answer", TLS: "claimed in TLS SNI", HTTP: "claimed in HTTP Host"}
 _NAME_LENGTH = 253
-_DNS_PORT = "53"
 _ZEEK_LOGS = {DNS: "dns", TLS: "ssl", HTTP: "http"}
-_ZEEK_FIELDS = {DNS: ("query", "answers"), TLS: ("server_name",), HTTP: ("host", "uri")}
 _ZEEK_ENDS = ("id_orig_h", "id_resp_h", "id_resp_p")
 _JSON_MARKS = {DNS: "answers|grouped", TLS: "server_name|sni", HTTP: "uri|hostname"}
 """A JSON line that gives a name has one of these keys."""
 _JSON_KEYS = {DNS: "query|trans_id", TLS: "server_name|cipher", HTTP: "uri|trans_depth"}
 """Zeek's JSON logs have one of these near their start."""
-
-
-class Naming(NamedTuple):
-    """A DNS answer from `server`, or a name that `client` claimed for it."""
-
-    kind: str
-    name: str
-    client: int
-    server: int
-    addresses: tuple[int, ...]
-
-
-def _naming(kind: str, name: Any, client: Any, server: Any, answers: Iterable[Any]) -> Naming:
-    if not isinstance(name, str):
-        raise ValueError("no name")
-    addresses = []
-    for answer in answers if kind == DNS else [server]:
-        with suppress(ValueError):  # Aliases and other records lie among the addresses.
-            addresses.append(address_number(str(answer)))
-    ends = address_number(str(client)), address_number(str(server))
-    return Naming(kind, name.lower().removesuffix("."), *ends, tuple(addresses))
-
-
-def _from_zeek(row: dict[str, Any]) -> Naming:
-    kind = next((kind for kind in KINDS if _ZEEK_FIELDS[kind][0] in row), DNS)
-    if kind == DNS and str(row["id_resp_p"]) != _DNS_PORT:
-        raise ValueError("anyone may answer mDNS, LLMNR and NetBIOS")
-    answers = row.get("answers", [])
-    answers = answers.split(",") if isinstance(answers, str) else answers
-    return _naming(kind, row[_ZEEK_FIELDS[kind][0]], row["id_orig_h"], row["id_resp_h"], answers)
-
-
-def _from_eve(event: dict[str, Any]) -> Naming:
-    kind, ends = event["event_type"], [event["src_ip"], event["dest_ip"]]
-    if kind != DNS:
-        name = event[kind][{TLS: "sni", HTTP: "hostname"}[kind]]
-        return _naming(kind, name, ends[0], ends[1], ())
-    dns, serving = event[DNS], [str(event[end]) == _DNS_PORT for end in ("src_port", "dest_port")]
-    if sum(serving) != 1 or dns["type"] not in ("answer", "response"):
-        raise ValueError("not clearly a server's answer")
-    client, server = ends[::-1] if serving[0] else ends
-    (question,) = dns.get("queries", [dns])  # Suricata 8 lists them; 7 has just the one.
-    answers = [one.get("rdata") for one in dns.get("answers", ()) if one["rrtype"] in ("A", "AAAA")]
-    answers = answers or [a for one in ("A", "AAAA") for a in dns.get("grouped", {}).get(one, ())]
-    return _naming(DNS, question["rrname"], client, server, answers)
-
-
-def _from_json(line: bytes) -> Naming:
-    record = json.loads(line)
-    if "event_type" in record:
-        return _from_eve(record)
-    return _from_zeek({key.replace(".", "_"): value for key, value in record.items()})
 
 
 def _zeek_rows(lines: list[bytes], fields: list[str], kind: str) -> list[dict[str, Any]]:
@@ -101,7 +46,7 @@ def _zeek_rows(lines: list[bytes], fields: list[str], kind: str) -> list[dict[st
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".log") as file:
         file.write("\t".join(["#fields", *fields]) + f"\n#types{types}\n{text}")
         file.flush()
-        wanted = [*_ZEEK_ENDS, *_ZEEK_FIELDS[kind][: 1 + (kind == DNS)]]
+        wanted = [*_ZEEK_ENDS, *ZEEK_FIELDS[kind][: 1 + (kind == DNS)]]
         frame = LogToDataFrame().create_dataframe(file.name, False, False, list(wanted))
     return list(frame[wanted].dropna().drop_duplicates().to_dict("records"))
 
@@ -151,7 +96,7 @@ class NameLog:
     @property
     def _zeek_kind(self) -> str | None:
         has = set(self.fields).issuperset
-        return next((kind for kind in KINDS if has(("ts", *_ZEEK_ENDS, *_ZEEK_FIELDS[kind]))), None)
+        return next((kind for kind in KINDS if has(("ts", *_ZEEK_ENDS, *ZEEK_FIELDS[kind]))), None)
 
     def read(self, kinds: Sequence[str], needles: Collection[str], at: int = 0) -> Iterator[Naming]:
         """At least the records, from byte `at`, that mention one of `needles`."""
@@ -175,7 +120,7 @@ class NameLog:
         kind = self._zeek_kind
         for record in _zeek_rows(lines, self.fields, kind) if kind and lines else lines:
             with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                yield _from_zeek(record) if isinstance(record, dict) else _from_json(record)
+                yield from_zeek(record) if isinstance(record, dict) else from_json(record)
 
 
 def candidate_files(paths: Iterable[str], kinds: Sequence[str] = KINDS) -> list[Path]:
