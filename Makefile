@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 BOTSIEVE_DATA ?=
 export BOTSIEVE_DATA
-BENCHMARKS ?= $(wildcard $(patsubst %,benchmarks/%.py,speed watch delivery formats packets records))
+# A benchmark is a script that is built on timing.py; the other scripts there make its inputs.
+BENCHMARKS ?= $(shell grep -lE '^(from|import) timing' benchmarks/*.py)
 
 .PHONY: demo test test-integration lint model accuracy bench need-data
 
