@@ -201,7 +201,9 @@ def soak(folder, kills, seed, server=None):
     bots = [
         flow
         for n in hosts
-        for flow in beacon(100, f"10.1.0.{n + 1}", start=simulate.START + 97 * n)
+        for flow in beacon(
+            100, f"10.1.0.{n + 1}", f"203.0.113.{n + 100}", start=simulate.START + 97 * n
+        )
     ]
     bots.sort(key=lambda flow: flow.start)
     office = sorted(simulate.office(chance))[: 20 * kills]

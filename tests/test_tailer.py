@@ -1,7 +1,10 @@
 """However a log is cut, rotated or archived, `watch` gives the events that `score` gives."""
 
 import gzip
+import os
 import shutil
+import subprocess
+import time
 from codecs import BOM_UTF8
 
 import pytest
@@ -139,6 +142,33 @@ def test_suricata_writes_to_the_old_file_until_its_sighup(rig, pause):
     pause()
     append(old, eve(40, 50))
     append(live, eve(50, 90))
+    assert_as_scored(rig, eve(0, 90))
+
+
+def test_a_link_to_a_log_and_a_path_spelled_anew_catch_up(rig):
+    live = put(rig.folder / "real" / "eve.json", eve(0, 10))
+    rig.sensors = {"hq": [live]}
+    rig.once()
+    put(live.with_name("eve.json.2.gz"), eve(0, 30))
+    os.utime(put(live.with_name("eve.json.1"), eve(30, 60)), (time.time() + 1,) * 2)
+    put(live, eve(60, 90))
+    (link := rig.logs / "suricata.json").symlink_to(live)
+    rig.sensors = {"hq": [link]}
+    assert_as_scored(rig, eve(0, 90))
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("how", ["create", "copytruncate", "create\ndelaycompress"])
+def test_real_logrotate(rig, pause, how):
+    live, config = rig.logs / "eve.json", rig.folder / "logrotate.conf"
+    config.write_text(f"{live} {{\nrotate 9\ncompress\n{how}\n}}\n")
+    rig.sensors = {"hq": [live]}
+    for start in range(0, 90, 15):
+        append(live, eve(start, start + 10))
+        if start % 45 == 0:
+            pause()
+        append(live, eve(start + 10, start + 15))
+        subprocess.run(["logrotate", "-f", "-s", rig.folder / "rotated", config], check=True)
     assert_as_scored(rig, eve(0, 90))
 
 

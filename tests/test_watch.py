@@ -290,8 +290,14 @@ def test_a_source_that_fails_on_one_file_stops_no_other(rig):
     assert len(of_type("verdict", rig.events())) == 301
 
 
-def test_a_log_that_lacks_a_column_is_reported(rig):
-    put(rig.live, tsv(0, 50).replace(b"id.resp_h", b"elsewhere"))
+def test_a_log_that_lacks_a_column_stops_a_first_start_and_is_reported_later(rig):
+    put(rig.live, lacking := tsv(50, 99).replace(b"id.resp_h", b"elsewhere"))
+    with pytest.raises(SourceError, match=r"conn\.log"):
+        rig.start()
+    put(rig.live, tsv(0, 50))
+    rig.once()
+    rig.live.rename(f"{rig.live}.1")
+    put(rig.live, lacking)
     with pytest.raises(SourceError, match=r"conn\.log"):
         rig.once()
     assert [event["kind"] for event in rig.health()] == ["unreadable"]

@@ -63,18 +63,20 @@ class Place:
         self._earlier, self._listings = self._listings, {}
         self.folders, self.problems, self._known = {}, {}, known
         found = []
-        for sighting in self._sightings():
+        for sighting in self._sightings(self._path):
             found.append(sighting)
             if len(found) > MAX_FILES:
                 raise SourceError(f"{self._path} has more than {MAX_FILES:,} files; narrow it")
         return found
 
-    def _sightings(self) -> Iterator[Sighting]:
-        path = self._path
+    def _sightings(self, path: Path) -> Iterator[Sighting]:
         literal = not glob.has_magic(str(path)) or os.path.lexists(path)
         if literal and (path.is_dir() or path.name == "current"):
             yield from self._live_folder(path, lambda name: True, deep=True)
             return
+
+        if path.is_symlink() and (target := Path(os.path.realpath(path))).is_file():
+            yield from self._sightings(target)  # Its rotated copies lie beside the target.
 
         def matches(name: str) -> bool:
             names = name, live_name(name)
@@ -105,18 +107,15 @@ class Place:
                 "-logger" not in name or not in_spool or f"-{real.name}." in name
             )
 
-        if in_spool:  # A stopped Zeek's folder waits here until it is archived.
+        # A stopped Zeek's folder waits in tmp to be archived. Its name does not tell loggers apart.
+        if in_spool and not any(_other_loggers(real)):
             for name in self._list(waiting := real.parent / "tmp").folders:
-                if name.startswith("post-terminate") and self._is_logger(name, real):
+                if name.startswith("post-terminate") and "worker" not in name:
                     yield from self._dated(waiting / name, ours, archived=True)
         if folder.name == "current" or in_spool:
             logs = folder.parent if folder.name == "current" else real.parent.parent / "logs"
             for name in filter(DATED_FOLDER.fullmatch, self._list(logs).folders):
                 yield from self._dated(logs / name, ours, archived=True)
-
-    def _is_logger(self, name: str, spool: Path) -> bool:
-        """zeekctl names such a folder after the node's type, which several loggers share."""
-        return "worker" not in name and not any(_other_loggers(spool))
 
     def _tree(self, folder: Path, visited: set[Path], archived: bool) -> Iterator[Sighting]:
         if (real := folder.resolve()) in visited:

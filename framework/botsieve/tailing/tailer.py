@@ -37,6 +37,8 @@ class Tailer:
     ) -> None:
         self.catalog = Catalog(tracks, saved.get("headers", {}))
         self._horizons: dict[str, float] = saved.get("horizons", {})
+        self._stopped_at: float = saved.get("time", float("inf"))
+        """What was written since is no older archive, even under a path that is new."""
         self._private, self._tell = private, tell
         self._places: dict[str, Place] = {}
         self._first: set[str] = set()
@@ -66,7 +68,8 @@ class Tailer:
         self._due = self._earliest = 0.0
 
     def saved(self) -> dict[str, Any]:
-        return {"horizons": self._horizons, "headers": self.catalog.headers}
+        saved: dict[str, Any] = {"horizons": self._horizons, "headers": self.catalog.headers}
+        return saved | ({"time": time.time()} if self._horizons else {})
 
     @property
     def folders(self) -> list[str]:
@@ -111,7 +114,7 @@ class Tailer:
         for _ in range(_MAX_PASSES):
             began, names = time.thread_time(), catalog.names()
             sightings = {
-                seen.path: (seen, path in self._first)
+                seen.path: (seen, path in self._first and seen.status.st_mtime < self._stopped_at)
                 for path, place in self._places.items()
                 for seen in place.look(names)
             }
@@ -145,7 +148,9 @@ class Tailer:
         self._problems = problems
         for track, content in list(self._open.items()):
             idle = time.time() - content.stat().st_ctime > _LINGER_SECONDS
-            if (track.done and idle and not content.packed) or track.key not in catalog.tracks:
+            if (
+                track.done and idle and not content.packed and not track.whole
+            ) or track.key not in catalog.tracks:
                 self._close(track)
         read = sorted((t for t in catalog.tracks.values() if t.series), key=lambda t: t.number)
         self._last_of = {name: t.number for t in read for name in (t.name, t.series)}

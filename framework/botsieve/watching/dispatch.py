@@ -2,7 +2,6 @@
 
 import logging
 import sqlite3
-import sys
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -22,14 +21,13 @@ from botsieve.watching.store import Store
 
 log = logging.getLogger(__name__)
 _REPEAT_SECONDS = 3600
-_REPEATING = ("not_judged", "unreadable", "plugin_failed", "disk")
+_FAILURES = ("unreadable", "plugin_failed", "sensor_failed")
+_REPEATING = (*_FAILURES, "not_judged", "disk")
 """Troubles that are found again and again while they last."""
 _MAX_RECENT, _MAX_WAITING = 20, 1000
 
 
 class Dispatch:
-    """With no sink, events go to standard output."""
-
     def __init__(self, store: Store, outbox: Outbox) -> None:
         self._store, self._outbox = store, outbox
         self._health: deque[Event] = deque(maxlen=_MAX_WAITING)
@@ -47,7 +45,7 @@ class Dispatch:
             if key in self._told:
                 return
             self._told[key] = now + _REPEAT_SECONDS
-        if kind in ("unreadable", "plugin_failed") and len(self.failures) < _MAX_RECENT:
+        if kind in _FAILURES and len(self.failures) < _MAX_RECENT:
             self.failures.append(message)
         self._add(health_event(kind, message, sensor, **details))
 
@@ -94,8 +92,5 @@ class Dispatch:
             sensor.committed(change)
         self._health.clear()
         self._stored, self._facts = self._stored | self._facts, {}
-        if text and self._outbox:
+        if text:
             self._outbox.wake()
-        elif text:
-            sys.stdout.buffer.write(text)
-            sys.stdout.buffer.flush()

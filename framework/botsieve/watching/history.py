@@ -10,7 +10,7 @@ import pyarrow as pa
 from botsieve.archive import UnreadableError
 from botsieve.errors import BotsieveError, ModelError, PluginError
 from botsieve.incidents.revision import Revision
-from botsieve.pipeline import Scored
+from botsieve.pipeline import Pipeline, Scored
 from botsieve.triage.allow import Allowlist
 from botsieve.watching.database import StateError
 from botsieve.watching.repeats import Repeats
@@ -102,10 +102,19 @@ class History:
         elif self._unsaved is not None:
             self._unsaved.append(entry)
 
+    def _successor(self, setup: Setup) -> Pipeline:
+        pipeline = setup.pipeline(self._sensor)
+        try:
+            pipeline.set_state(self.pipeline.get_state())
+        except BotsieveError as error:
+            raise StateError(
+                f"sensor {self._sensor!r} cannot keep its history with these settings: {error}"
+            ) from None
+        return pipeline
+
     def try_out(self, setup: Setup) -> None:
         """Raise unless a pipeline of `setup` can take over, and judge the latest flows."""
-        pipeline = setup.pipeline(self._sensor)
-        pipeline.set_state(self.pipeline.get_state())
+        pipeline = self._successor(setup)
         if pipeline.wanted == self.pipeline.wanted:
             deque(pipeline.run(list(self._latest)[-1:], self._workers), 0)
 
@@ -124,9 +133,7 @@ class History:
     def change(self, setup: Setup) -> None:
         """Feature sets that both setups use keep their history, and incidents go on."""
         if not setup.judges_as(self.setup, self._sensor):
-            pipeline = setup.pipeline(self._sensor)
-            pipeline.set_state(self.pipeline.get_state())
-            self.pipeline, self._unsaved = pipeline, None
+            self.pipeline, self._unsaved = self._successor(setup), None
             self.allow(self._allowed)
             self._latest.clear()
         self.setup = setup

@@ -36,6 +36,7 @@ class Sensor:
                 self.history.restore(saved.snapshot, tell)
             self.intake = Intake(self.tailer, saved, workers, tell)
         self.intake.bind(setup, self.history.pipeline.wanted)
+        self.is_new = not saved.snapshot
         self.vitals = Vitals(self.intake.totals, tell)
         self.events: list[Sequence[Event]] = []
         """Not yet committed. Incidents are in lists, and verdicts in `EventLines`."""
@@ -48,8 +49,8 @@ class Sensor:
         """Raise if this sensor could not go on with `setup`."""
         if not setup.judges_as(self.history.setup, self.name):
             self.history.try_out(setup)
-        for feed in self.intake.feeds.values():
-            feed.try_out(setup.sources, setup.pipeline(self.name).wanted)
+        for series in {track.series for track in self.tailer.shown()} & self.intake.feeds.keys():
+            self.intake.feeds[series].try_out(setup.sources, setup.pipeline(self.name).wanted)
 
     def change(self, setup: Setup, paths: Sequence[str], archives: bool) -> None:
         wanted = setup.pipeline(self.name).wanted
@@ -114,6 +115,7 @@ class Sensor:
         return change
 
     def committed(self, change: Record) -> None:
+        self.is_new = False
         self.history.committed(change)
         self.tailer.catalog.changed.clear()
         for feed in self.intake.feeds.values():

@@ -26,12 +26,15 @@ def read_status(folder: Path) -> dict[str, Any]:
     with reading(folder) as connection:
         running, now = _is_running(folder), time.time()
         failures = (running and fact(connection, "failures")) or {}
+        paused = fact(connection, "paused") if running else None
         stored = dict(connection.execute("SELECT name, progress FROM sensors"))
         sensors = []
         for name, paths in (fact(connection, "paths") or {}).items():
             progress = json.loads(stored.get(name, "{}"))
             totals, status = progress.get("totals", {}), progress.get("status", {})
             behind, read = status.get("behind_since"), status.get("read_at")
+            if paused or name in failures:
+                behind = behind or read
             sensors.append(
                 {"name": name, "paths": paths, "failure": failures.get(name)}
                 | {count: totals.get(count, 0) for count in COUNTS}
@@ -48,7 +51,7 @@ def read_status(folder: Path) -> dict[str, Any]:
         query = "SELECT count(*) FROM incidents WHERE closed IS NULL"
         return {
             "running": running,
-            "paused": fact(connection, "paused") if running else None,
+            "paused": paused,
             "open_incidents": connection.execute(query).fetchone()[0],
             "sensors": sensors,
             "sinks": [queue._asdict() for queue in queue_status(connection)],

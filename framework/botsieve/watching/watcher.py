@@ -128,6 +128,8 @@ class Watcher:
 
     def _apply(self, sensor: Sensor, setup: Setup) -> None:
         sensor.change(setup, self._paths[sensor.name], self._archives)
+        if sensor.is_new and sensor.tailer.problems and not sensor.tailer.all_series:
+            raise SourceError(sensor.tailer.problems[0])
         sensor.allow(self._allow.lists[sensor.name])
         self._commit(sensor)
 
@@ -196,7 +198,7 @@ class Watcher:
         """A sensor that fails goes back to its last commit and tries again; the others go on."""
         try:
             yield
-        except (BotsieveError, MemoryError) as error:
+        except (BotsieveError, MemoryError, OSError) as error:
             count = self._failures[name].count if name in self._failures else 0
             wait = count and min(_FIRST_RETRY_SECONDS << min(count - 1, 10), _LAST_RETRY_SECONDS)
             message = str(error) or "out of memory"
@@ -207,7 +209,8 @@ class Watcher:
                     return
             self._failures[name] = _Failure(message, time.monotonic() + wait, count + 1)
             text = f"{message}; this sensor's logs wait until that is mended"
-            self._dispatch.tell(name, "plugin_failed", text, severity="high")
+            kind = "plugin_failed" if isinstance(error, PluginError) else "sensor_failed"
+            self._dispatch.tell(name, kind, text, severity="high")
 
     def _drop_models(self, sensor: Sensor, message: str) -> bool:
         setup = sensor.history.setup
@@ -224,12 +227,13 @@ class Watcher:
         """What cannot be written stays in memory, and nothing more is read until it can be."""
         try:
             self._dispatch.commit(sensor, final)
-        except BrokenPipeError:
-            raise
         except (OSError, sqlite3.OperationalError) as error:
             self._pause(
                 f"cannot write to {self._store.folder}: {getattr(error, 'strerror', error)}"
             )
+        except sqlite3.DatabaseError:
+            with self._store.reporting():
+                raise
 
     def _pause(self, reason: str) -> None:
         self._paused = reason

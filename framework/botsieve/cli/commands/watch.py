@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -55,8 +56,7 @@ def watch(
     """Follow live logs, and send each finding to the sinks.
 
     Each PATH is a log, a folder such as Zeek's logs/current, or a quoted glob. Rotated copies are
-    found by themselves. With no sink, events are printed. watch runs on one thread unless
-    --threads says otherwise. SIGHUP reloads the settings and models.
+    found by themselves. With no sink, events are printed. SIGHUP reloads the settings and models.
     """
     signals = Signals()
     with ExitStack() as stack:
@@ -75,7 +75,7 @@ def watch(
                 raise SettingsError(f"{config}: no sensor has paths, and no PATH was given")
             if not sensors:
                 raise click.UsageError("give a log file or folder to watch")
-            return Plan(settings, sensors)
+            return Plan(replace(settings, sinks=settings.sinks or ["file:-"]), sensors)
 
         options = plan().settings.watch
         folder = state_folder(state, options)
@@ -95,3 +95,8 @@ def watch(
         f"skipped {counted(new['rejected'], 'bad record')}; {new['not_judged']:,} not judged.",
         err=True,
     )
+
+
+for _option in watch.params:
+    if isinstance(_option, click.Option) and _option.name == "threads":
+        _option.help = "Default: 1, to leave the sensor its cores."
