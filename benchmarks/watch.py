@@ -80,7 +80,7 @@ def catch_up(folder: Path) -> None:
             }
         ).values()
         print(
-            f"| watch's share of score's rate (target: 50%) | {score.seconds / caught_up.seconds:.0%}"
+            f"| watch's rate over score's (target: 50%) | {score.seconds / caught_up.seconds:.0%}"
             f" | {score.cpu_seconds / caught_up.cpu_seconds:.0%} | |"
         )
 
@@ -122,7 +122,8 @@ def latency(folder: Path) -> None:
     print(
         f"\nAt {RATE:,} lines a second with --emit all, a verdict is in the file sink after "
         f"{delays[len(delays) // 2]:.2f} s at the median, {delays[len(delays) * 99 // 100]:.2f} s "
-        f"at p99 (target: 1 s) and {delays[-1]:.2f} s at most, on {cpu / LIVE_SECONDS:.0%} of a core."
+        f"at p99 (target: 1 s) and {delays[-1]:.2f} s at most, "
+        f"on {cpu / LIVE_SECONDS:.0%} of a core."
     )
 
 

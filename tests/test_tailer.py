@@ -172,6 +172,16 @@ def test_real_logrotate(rig, pause, how):
     assert_as_scored(rig, eve(0, 90))
 
 
+def test_eve_files_named_by_the_hour_and_compressed_later(rig, pause):
+    rig.sensors = {"hq": [rig.logs / "eve-*.json"]}
+    first = put(rig.logs / "eve-2026-01-05-08:00.json", eve(0, 20))
+    pause()
+    put(first.with_suffix(".json.gz"), eve(0, 40), age=9)
+    first.unlink()
+    put(rig.logs / "eve-2026-01-05-09:00.json", eve(40, 90))
+    assert_as_scored(rig, eve(0, 90))
+
+
 def test_a_deleted_file_is_read_to_its_end(rig):
     put(rig.live, tsv(0, 50))
     rig.catch_up()

@@ -450,15 +450,14 @@ def test_the_service_from_start_to_sigterm(rig, run):
     assert not status["running"] and status["sinks"][0]["depth"] == 0
 
 
-def test_with_no_sink_events_are_printed_under_the_first_host_name(rig, run, monkeypatch):
+def test_with_no_sink_events_are_printed_under_the_first_host_name(rig, run, monkeypatch, capfd):
     monkeypatch.setattr(os, "nice", lambda _: 0)
-    printed = ""
     for host, part in ("first", tsv(0, 150)), ("renamed", lines(150, 300)):
         monkeypatch.setattr(socket, "gethostname", lambda: host)  # noqa: B023
         append(rig.live, part)
-        printed += run("watch", rig.live, "--once", "--state", rig.state).stdout
+        run("watch", rig.live, "--once", "--state", rig.state)
     expected = rig.scored(tsv(0, 300), sensor="first", emit="incidents")
-    assert list(map(json.loads, printed.splitlines())) == expected
+    assert list(map(json.loads, capfd.readouterr().out.splitlines())) == expected
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from botsieve.errors import SourceError
-from botsieve.tailing.names import DATED_FOLDER, live_name
+from botsieve.tailing.names import DATED_FOLDER, PACKED, live_name
 
 MAX_FILES = 500_000
 _NOT_LOGS = ("extract_files", "filestore")
@@ -79,7 +79,7 @@ class Place:
             yield from self._sightings(target)  # Its rotated copies lie beside the target.
 
         def matches(name: str) -> bool:
-            names = name, live_name(name)
+            names = name, live_name(name), Path(name).stem if name.endswith(PACKED) else name
             return path.name in names or (
                 not literal and any(fnmatchcase(n, path.name) for n in names)
             )
