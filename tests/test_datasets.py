@@ -109,6 +109,12 @@ def test_order_and_levels_come_from_the_model_and_a_missing_column_is_named(trai
         scores(write(small_log()), model)
 
 
+def test_a_label_in_an_old_encoding_stays_one_class(train, write):
+    text = dataset().to_csv().replace("Scan", "Web \u2013 XSS").encode("cp1252")
+    model, _ = train(write(text, "a.csv"))
+    assert load_model(model, botsieve.Registry()).classes == ["benign", "flood", "web \ufffd xss"]
+
+
 def test_text_among_numbers_is_a_bad_record(train, write, caplog):
     frame = dataset().astype({"Total Bytes": object})
     frame.loc[4, "Total Bytes"] = "lots"

@@ -1,6 +1,6 @@
 """A table's rows as they stand, from a file, an Arrow table or a pandas DataFrame."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -56,7 +56,7 @@ class Frame:
         tables = (source.adapt(self.table, wanted) for _, source in sources.available)
         return next((Frame(table) for table in tables if table is not None), self)
 
-    def cells(self) -> Iterator[Cells]:
+    def cells(self, only: Collection[str] = ()) -> Iterator[Cells]:
         for first in range(0, len(self.table), BATCH_ROWS):
             part = self.table.slice(first, BATCH_ROWS)
             batch = pa.record_batch([c.combine_chunks() for c in part.columns], self.names)
@@ -87,10 +87,10 @@ class TableFile:
                         return cls(file, entry, source, names)
         return None
 
-    def cells(self) -> Iterator[Cells]:
+    def cells(self, only: Collection[str] = ()) -> Iterator[Cells]:
         """Read it inside `naming_errors`."""
         with self._entry.running():
-            yield from self._source.cells(self.file, self.file.start())
+            yield from self._source.cells(self.file, self.file.start(), only)
 
     def place(self, line: int) -> str:
         return f"{self.name}:{line + 1}"

@@ -43,9 +43,10 @@ def _sensors_in(table: Table | None, unnamed: str) -> list[str]:
     if not table or lacking_for_flows(table.names):
         return []
     found: dict[str | None, None] = {}
-    if column := find_columns(table.names, [SENSOR]).get(SENSOR):
+    columns = find_columns(table.names, [SENSOR, "src_ip"])  # The second tells the empty rows.
+    if column := columns.get(SENSOR):
         with table.naming_errors():
-            for cells in table.cells():
+            for cells in table.cells(columns.values()):
                 found |= dict.fromkeys(cells.column(column).cast(pa.string()).unique().to_pylist())
                 if len(found) > MAX_SENSORS:
                     raise SourceError(f"its column {column!r} names over {MAX_SENSORS:,} sensors")

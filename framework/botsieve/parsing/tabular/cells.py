@@ -1,9 +1,10 @@
 """A table's rows as they stand, and the kind of source that gives them."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 
 from botsieve.arrays import Array, packed_text, present, text_bytes
@@ -36,11 +37,13 @@ class Cells:
             given = given.dictionary_decode()
         if given.type not in (pa.string(), pa.large_string(), pa.string_view(), pa.null()):
             return given
-        import pyarrow.compute as pc  # Not for runs that read no table.
+        data, offsets = text_bytes(text := given.cast(pa.string()))
+        if data[offsets[0] : offsets[-1]].view(np.int8).min(initial=127) <= ord(" "):
+            import pyarrow.compute as pc  # Not for runs that read no table.
 
-        text = pc.utf8_trim_whitespace(given.cast(pa.string()))
-        data, offsets = text_bytes(text)
-        return packed_text(data, offsets, present(text) & (offsets[1:] > offsets[:-1]))
+            data, offsets = text_bytes(text := pc.utf8_trim_whitespace(text))
+        filled = offsets[1:] > offsets[:-1]
+        return text if filled.all() else packed_text(data, offsets, present(text) & filled)
 
 
 class TableSource(Source):
@@ -51,5 +54,5 @@ class TableSource(Source):
         """The distinct column names, if a file that starts with these bytes is a table."""
 
     @abstractmethod
-    def cells(self, file: Input, start: bytes) -> Iterator[Cells]:
-        """All its rows."""
+    def cells(self, file: Input, start: bytes, only: Collection[str] = ()) -> Iterator[Cells]:
+        """All its rows, with at least the columns in `only`, or by default all."""

@@ -2,7 +2,7 @@
 
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Literal
 
@@ -62,17 +62,17 @@ class Table(TableSource):
             raise SourceError(f"the table has more than {MAX_COLUMNS:,} columns")
         return names
 
-    def cells(self, file: Input, start: bytes) -> Iterator[Cells]:
+    def cells(self, file: Input, start: bytes, only: Collection[str] = ()) -> Iterator[Cells]:
         if not start.startswith(_PARQUET) and (header := find_header(start)):
             from botsieve_plugins.sources.table.text import text_cells
 
             style = {"decimal": self.decimal, "day_first": self.day_first}
             return text_cells(
-                file, start, header, {k: v for k, v in style.items() if v is not None}
+                file, start, header, only, {k: v for k, v in style.items() if v is not None}
             )
         from botsieve_plugins.sources.table.parquet import parquet_cells
 
-        return parquet_cells(file)
+        return parquet_cells(file, only)
 
     def begin(self, head: bytes, wanted: Wanted) -> None:
         self._start, self._wanted = head, wanted
@@ -88,7 +88,7 @@ class Table(TableSource):
         binding = Binding(names, self._wanted)
         mixing = SENSOR not in self._wanted.names and find_columns(names, [SENSOR]).get(SENSOR)
         sensors: set[object] = set()
-        for cells in self.cells(file, self._start):
+        for cells in self.cells(file, self._start, {*binding.found.values(), mixing or ""}):
             if mixing:
                 sensors.update(cells.column(mixing).drop_null().unique().to_pylist())
             if len(sensors) > 1:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 SEPARATORS = "\t;|,"
@@ -34,6 +35,7 @@ def trimmed(cells: list[str]) -> list[str]:
     return cells[:end]
 
 
+@lru_cache(maxsize=4)  # A file is looked at several times before it is read.
 def find_header(start: bytes) -> Header | None:
     """The early row with the most names, if the rows below it are as wide."""
     if b"\0" in start[:_BINARY_WITHIN_BYTES] or _NOT_A_TABLE.match(start):
@@ -50,13 +52,15 @@ def _best_row(text: str, separator: str) -> tuple[int, Header] | None:
         rows = list(islice(filled, HEADER_WITHIN_ROWS))
     except csv.Error:
         return None
-    for at in sorted(range(len(rows)), key=lambda at: -_names(rows[at][0])):
-        header, names = Header(separator, *rows[at]), _names(rows[at][0])
-        below = [cells for cells, _ in rows[at + 1 :]]
-        fitting = sum(len(trimmed(row)) <= len(header.cells) <= 2 * len(row) - 1 for row in below)
+    names = [_names(cells) for cells, _ in rows]
+    widths = [(len(trimmed(cells)), len(cells)) for cells, _ in rows]
+    for at in sorted(range(len(rows)), key=lambda at: -names[at]):
+        (named_width, width), below = widths[at], widths[at + 1 :]
+        fitting = sum(filled <= width < 2 * whole for filled, whole in below)
         # A last row has none below it to bear it out, and is a header only if it stands alone.
-        if names > max(header.named_width / 2, 1) and 2 * fitting >= len(below) >= min(at, 1):
-            return None if _CONTROL.search("".join(header.cells)) else (names, header)
+        if names[at] > max(named_width / 2, 1) and 2 * fitting >= len(below) >= min(at, 1):
+            header = Header(separator, *rows[at])
+            return None if _CONTROL.search("".join(header.cells)) else (names[at], header)
     return None
 
 

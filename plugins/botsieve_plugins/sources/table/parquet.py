@@ -1,7 +1,7 @@
 """Reads the rows of a Parquet file."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -39,11 +39,14 @@ def parquet_names(file: Input) -> list[str]:
         return distinct_names(parquet.schema_arrow.names)
 
 
-def parquet_cells(file: Input) -> Iterator[Cells]:
+def parquet_cells(file: Input, only: Collection[str]) -> Iterator[Cells]:
     with _opened(file) as parquet:
-        names, count = distinct_names(parquet.schema_arrow.names), 0
+        stored, count = parquet.schema_arrow.names, 0
+        names, columns = distinct_names(stored), None
+        if only and names == stored:
+            names = columns = [name for name in names if name in only]
         rows = min(BATCH_ROWS, _CELLS_AT_ONCE // max(len(names), 1) + 1)
-        for batch in parquet.iter_batches(rows, use_threads=False):
+        for batch in parquet.iter_batches(rows, columns=columns, use_threads=False):
             batch.validate(full=True)
             yield Cells(batch.rename_columns(names), count + np.arange(len(batch)), count)
             count += len(batch)

@@ -1,7 +1,7 @@
 """Reads the rows of a text table."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -37,29 +37,33 @@ class _LineFeeds:
         return size
 
 
-def text_cells(file: Input, start: bytes, header: Header, given: dict[str, Any]) -> Iterator[Cells]:
+def text_cells(
+    file: Input, start: bytes, header: Header, only: Collection[str], given: dict[str, Any]
+) -> Iterator[Cells]:
     """`given` overrides what the first rows show of the table's `Style`."""
     names, style = distinct_names(header.cells), None
+    used = [place for place, name in enumerate(names) if name in only or not only]
     line, count = 0, 0
     for data, problem in _pieces(file, b"\n" not in start):
         while data and line < header.lines:
             data, line = data.partition(b"\n")[2], line + 1
         if not data and not problem:
             continue
-        if not data.isascii():
-            data = data.decode(errors="replace").encode()
-        columns, lines, problems = _all_at_once(data, header) or _one_by_one(data, header)
+        length = _count(data, "\n")
+        columns, lines, problems = _all_at_once(data, length, header, used) or _one_by_one(
+            data, header, used
+        )
         if b"'" in data:  # The apostrophes that keep a spreadsheet from running a value.
             columns = [pc.replace_substring_regex(c, r"^'([=+@\t\r\n'-])", r"\1") for c in columns]
-        batch = pa.RecordBatch.from_arrays(columns, names)
-        if (idle := _idle_rows(columns, header)).any():
+        batch = pa.RecordBatch.from_arrays(columns, [names[place] for place in used])
+        if (idle := _idle_rows(columns, [header.cells[place] for place in used])).any():
             batch, lines = batch.filter(to_arrow(~idle)), lines[~idle]
         if style is None and batch:
             style = replace(Style.of(_sample(batch), header.separator), **given)
         problems = [(line + at, text) for at, text in problems] + [(line, problem)] * bool(problem)
         broken = Parsed([], len(problems), problems)
         yield Cells(batch, line + lines, count, style or Style(), broken)
-        line, count = line + data.count(b"\n") + bool(problem), count + len(batch)
+        line, count = line + length + bool(problem), count + len(batch)
 
 
 def _pieces(file: Input, returns_only: bool) -> Iterator[tuple[bytes, str]]:
@@ -82,9 +86,13 @@ def _pieces(file: Input, returns_only: bool) -> Iterator[tuple[bytes, str]]:
     yield held, ""
 
 
+def _count(data: bytes, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+
+
 def _end_of_rows(data: bytes) -> int:
     """Leaves out the last lines if they open a quoted value, which may go on after them."""
-    end, quotes = len(data), data.count(b'"')
+    end, quotes = len(data), _count(data, '"')
     for _ in range(MAX_LINES_IN_A_ROW):
         if not quotes % 2:
             return end
@@ -93,11 +101,12 @@ def _end_of_rows(data: bytes) -> int:
     return len(data)
 
 
-def _all_at_once(data: bytes, header: Header) -> _Rows | None:
+def _all_at_once(data: bytes, lines: int, header: Header, used: list[int]) -> _Rows | None:
     """The usual case, where each line is a row."""
-    if not data or f'{header.separator} "'.encode() in data:
+    if not data or (b'"' in data and f'{header.separator} "'.encode() in data):
         return None
     names = list(map(str, range(len(header.cells))))
+    types = {names[place]: pa.binary() for place in used}
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
@@ -105,20 +114,26 @@ def _all_at_once(data: bytes, header: Header) -> _Rows | None:
                 use_threads=False, block_size=len(data) + 1, column_names=names
             ),
             pyarrow.csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(names, pa.string())
-            ),
+            pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types)),
         )
     except pa.ArrowInvalid:
         return None
-    if len(table) != data.count(b"\n"):
+    if len(table) != lines:
         return None
-    return [pa.concat_arrays(c.chunks) for c in table.columns], np.arange(len(table)), []
+    return [_text(column) for column in table.columns], np.arange(lines), []
 
 
-def _one_by_one(data: bytes, header: Header) -> _Rows:
+def _text(column: pa.ChunkedArray) -> pa.Array:
+    cells = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    try:
+        return cells.cast(pa.string())
+    except pa.ArrowInvalid:
+        return text_array([cell.decode(errors="replace") for cell in cells.to_pylist()])
+
+
+def _one_by_one(data: bytes, header: Header, used: list[int]) -> _Rows:
     """A quote that does not make a good row of the lines after it costs its own line only."""
-    lines = [f"{line.rstrip(chr(13))}\n" for line in data.decode().split("\n")[:-1]]
+    lines = [f"{line.rstrip(chr(13))}\n" for line in data.decode(errors="replace").split("\n")[:-1]]
     width, least = len(header.cells), header.named_width
     rows, places, problems, at = [], [], [], 0
     while at < len(lines):
@@ -133,8 +148,8 @@ def _one_by_one(data: bytes, header: Header) -> _Rows:
         elif trimmed(cells) and not lines[at].startswith("#"):
             problems.append((at, f"{len(cells)} fields where the header has {width}"))
         at += 1
-    columns = zip(*rows, strict=True) if rows else [()] * width
-    return list(map(text_array, columns)), np.array(places, np.int64), problems
+    columns = [text_array([row[place] for row in rows]) for place in used]
+    return columns, np.array(places, np.int64), problems
 
 
 def _row(lines: list[str], at: int, separator: str) -> tuple[list[str] | None, int]:
@@ -149,10 +164,10 @@ def _row(lines: list[str], at: int, separator: str) -> tuple[list[str] | None, i
         return None, 1
 
 
-def _idle_rows(columns: list[pa.Array], header: Header) -> Array:
+def _idle_rows(columns: list[pa.Array], names: list[str]) -> Array:
     """Rows that are empty, or repeat the header, as where files were joined."""
     empty, repeated = np.ones((2, len(columns[0])), np.bool_)
-    for column, name in zip(columns, header.cells, strict=True):
+    for column, name in zip(columns, names, strict=True):
         if not (empty | repeated).any():
             break
         text = pc.utf8_lower(pc.utf8_trim(column, " \t\ufeff"))
