@@ -9,7 +9,7 @@ from sklearn import metrics
 
 import botsieve
 import toys
-from botsieve import Component, api, hookimpl
+from botsieve import Component, hookimpl
 from botsieve.errors import ModelError, SettingsError
 from botsieve.learning.evaluation.figures import row_figures
 from logs import beacon
@@ -50,7 +50,7 @@ def evaluate(write):
     def evaluate(data, recipe, **options):
         FITS.clear()
         recipe = write(recipe, "toy.toml")
-        return api.evaluate(data, recipe=recipe, registry=REGISTRY, **options)
+        return botsieve.evaluate(data, recipe=recipe, registry=REGISTRY, **options)
 
     return evaluate
 
@@ -140,7 +140,7 @@ def test_a_model_is_measured_as_it_is_and_says_what_it_was_fitted_on(families, r
     output = run("evaluate", families, "--model", model).stdout
     assert "the model was fitted on 6 of these 6 captures" in output
     report = json.loads(run("evaluate", families, "--model", model, "--format", "json").stdout)
-    assert report == api.evaluate(families, models=model)
+    assert report == botsieve.evaluate(families, models=model)
     assert [totals["found"] for totals in report["roles"].values()] == [3, 1]
 
 

@@ -15,7 +15,7 @@ import botsieve
 from botsieve.blocks import BLOCK_BYTES
 from botsieve.errors import SettingsError, SourceError
 from botsieve.export import table_file
-from logs import beacon, small_log
+from logs import as_tsv, beacon, records, small_log
 from simulate import START, conn_log
 
 TWO_WEEKS = 14 * 86_400
@@ -93,6 +93,7 @@ SAVED = {
     "carriage returns": lambda t: t.replace("\n", "\r"),
     "padding": lambda t: t.replace(",", ", "),
     "reordered": lambda t: saved([row[::-1] for row in rows_of(t)]),
+    "newest first": lambda t: saved([rows_of(t)[0], *rows_of(t)[:0:-1]]),
     "a repeated header": lambda t: t + t.splitlines()[0],
     "month first": lambda t: changed(t, ISO, r"\2/\3/\1 \4"),
     "day first": lambda t: changed(t, ISO, r"\3.\2.\1 \4"),
@@ -160,6 +161,21 @@ def test_an_edit_counts_and_derived_columns_are_derived_again(export, write, run
     again = botsieve.read_flows(edited, features="behaviour")
     assert set(again["gap_seconds"].to_pylist()) == {None, 240}
     assert set(outcome(edited)[1]["src_ip"].to_pylist()) == {"10.0.0.99"}
+
+
+def test_a_frame_that_runs_newest_first_is_turned_round(office):
+    flows = botsieve.read_flows(office).sort_by("start").to_pandas()
+    assert outcome(flows[::-1]) == outcome(flows)
+    assert "ran newest first" in str(botsieve.score(flows[::-1]).summary)
+
+
+def test_a_one_sided_sensors_silence_is_unknown_in_the_log_and_its_export(write, run, tmp_path):
+    rows, _ = records(small_log(60, sent=3000))
+    log = write(as_tsv([row | {"resp_pkts": "0", "resp_ip_bytes": "0"} for row in rows]))
+    path = tmp_path / "flows.parquet"
+    assert run("flows", log, "--features", "flow", "-o", path).stderr.count("one direction") == 1
+    assert set(pq.read_table(path)["is_unanswered"].to_pylist()[5:]) == {0}
+    assert outcome(path) == outcome(log)
 
 
 def test_bad_rows_are_counted_and_named_by_their_line(export, write, run):

@@ -17,6 +17,7 @@ from botsieve.parsing.tabular.names import own_name
 from botsieve.recipe import FeatureChoice
 from botsieve.registry import Entry, Registry
 from botsieve.schema import IDENTITY, PLACEMENT_COLUMNS, Direction
+from botsieve.sight import Sight
 
 
 @dataclass
@@ -49,6 +50,7 @@ class Featurizer(Stateful):
         self, choices: Iterable[FeatureChoice], local_nets: Iterable[str], registry: Registry
     ) -> None:
         self._placer, self._clock = placement.Placer(local_nets), Clock()
+        self._sight = Sight()
         self._sets: dict[str, tuple[Entry, FeatureSet]] = {}
         for choice in choices:
             if _key(choice) not in self._sets:
@@ -71,6 +73,7 @@ class Featurizer(Stateful):
         return [f.name for choice in choices for f in self._sets[_key(choice)][1].features]
 
     def transform(self, flows: pa.RecordBatch) -> Featured:
+        flows = flows if self._rows_only else self._sight.correct(flows)
         directions = self._placer.directions(flows)
         if self._rows_only:
             directions = _of_local_hosts(directions, flows)
@@ -104,10 +107,15 @@ class Featurizer(Stateful):
 
     def get_state(self) -> Any:
         sets = {key: features.get_state() for key, (_, features) in self._sets.items()}
-        return {"clock": self._clock.get_state(), "features": sets}
+        return {
+            "clock": self._clock.get_state(),
+            "sight": self._sight.get_state(),
+            "features": sets,
+        }
 
     def set_state(self, state: Any) -> None:
         self._clock.set_state(state["clock"])
+        self._sight.set_state(state["sight"])
         for key, (entry, features) in self._sets.items():
             if key in state["features"]:  # A set that the saved models did not use starts empty.
                 with entry.running():

@@ -21,6 +21,7 @@ from botsieve.learning.material import Labelling, Material, gather
 from botsieve.learning.tables import for_flows
 from botsieve.modelfile import new_model
 from botsieve.parsing.tabular.names import wants_dataset
+from botsieve.placement import Placer
 from botsieve.recipe import Recipe
 from botsieve.summary import counted
 from botsieve.triage.teaching import CleanLabels, IncidentLabels
@@ -87,7 +88,7 @@ def read_dataset(
         left_alone = len(summary.left_alone)
         batches, _ = inputs.open(data, wanted)
         if labeller.columns and not networks and not wants_dataset(wanted):
-            networks, batches = _assume_networks(capture, batches, inputs)
+            networks, batches = _assume_networks(capture, batches)
             featurizer = Featurizer(recipe.features, networks, inputs.registry)
         rows = Rows.collect(capture, map(featurizer.transform, batches), recipe, labeller)
         summary.raise_failures()
@@ -109,15 +110,15 @@ def read_dataset(
 
 
 def _assume_networks(
-    capture: Capture, batches: Iterator[pa.RecordBatch], inputs: Inputs
+    capture: Capture, batches: Iterator[pa.RecordBatch]
 ) -> tuple[list[str], Iterator[pa.RecordBatch]]:
     """A published capture from public addresses does not say which of them are its own."""
-    placer, foreign = Featurizer((), (), inputs.registry), ForeignFlows()
+    placer, foreign = Placer(), ForeignFlows()
     first, flows = [], 0
     for batch in batches:
         first.append(batch)
         sample = batch.slice(0, _FLOWS_TO_FIND_NETWORKS - flows)
-        foreign.add(placer.transform(sample).flows)
+        foreign.add(sample.append_column("direction", placer.directions(sample)))
         if (flows := flows + len(sample)) == _FLOWS_TO_FIND_NETWORKS:
             break
     networks = foreign.suggest() if 2 * foreign.count > flows else []

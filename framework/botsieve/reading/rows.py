@@ -10,7 +10,8 @@ import pyarrow as pa
 from botsieve.contracts import MAX_PROBLEMS, Wanted
 from botsieve.errors import SourceError
 from botsieve.parsing.tabular.binding import Binding
-from botsieve.parsing.tabular.names import find_columns, listed, own_name
+from botsieve.parsing.tabular.names import find_columns, listed, own_name, wants_dataset
+from botsieve.parsing.tabular.order import Task, oldest_first
 from botsieve.reading.frames import HOSTLESS, Table, TableFile
 from botsieve.reading.logfile import LogFile
 from botsieve.reading.sources import Sources
@@ -45,7 +46,7 @@ class RowReader:
         self, tables: Sequence[Table], wanted: Wanted, workers: Workers, summary: Summary
     ) -> None:
         self._workers, self._summary = workers, summary
-        self._bound = []
+        self._bound, self._are_flows = [], not wants_dataset(wanted)
         for table in (table for table in tables if table.names):
             prefix = f"{Path(table.name).name}:" if len(tables) > 1 else ""
             with table.naming_errors():
@@ -59,7 +60,10 @@ class RowReader:
 
     def _read(self, table: Table, binding: Binding) -> Iterator[pa.RecordBatch]:
         summary, problems, usable, skipped = self._summary, list[str](), 0, 0
-        for parsed in self._workers.run(partial(binding.convert, one) for one in table.cells()):
+        tasks: Iterator[Task] = (partial(binding.convert, one) for one in table.cells())
+        if self._are_flows:
+            tasks = oldest_first(tasks, summary.notes)
+        for parsed in self._workers.run(tasks):
             for line, problem in parsed.problems[: MAX_PROBLEMS - len(problems)]:
                 summary.report(table.place(line), problem)
                 problems.append(f"{table.place(line)}: {problem}")

@@ -2,6 +2,7 @@
 
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Literal
@@ -32,6 +33,7 @@ class Table(TableSource):
         self, decimal: Literal[".", ","] | None = None, day_first: bool | None = None
     ) -> None:
         self.decimal, self.day_first = decimal, day_first
+        self._notes: Counter[str] = Counter()
 
     def recognise_file(self, start: bytes, name: str) -> str | None:
         """Flows only. Parquet names its columns at its end, so there `read` has the last word."""
@@ -77,13 +79,23 @@ class Table(TableSource):
     def begin(self, head: bytes, wanted: Wanted) -> None:
         self._start, self._wanted = head, wanted
 
-    def read(self, file: Input) -> Iterator[Parsed | Callable[[], Parsed]]:
+    def read(self, file: Input) -> Iterator[Callable[[], Parsed]]:
+        from botsieve.parsing.tabular.order import oldest_first
+
+        return oldest_first(self._tasks(file), self._notes)
+
+    def notes(self) -> Counter[str]:
+        return self._notes
+
+    def _tasks(self, file: Input) -> Iterator[Callable[[], Parsed]]:
         from botsieve.parsing.tabular.binding import Binding
 
         names = self.header(file, self._start) or []
         if lacking_for_flows(names):
             self.empty_hint = not_flows(names)
-            yield Parsed(other=sum(len(cells.batch) for cells in self.cells(file, self._start)))
+            yield partial(
+                Parsed, other=sum(len(cells.batch) for cells in self.cells(file, self._start))
+            )
             return
         binding = Binding(names, self._wanted)
         mixing = SENSOR not in self._wanted.names and find_columns(names, [SENSOR]).get(SENSOR)

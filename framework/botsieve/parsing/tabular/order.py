@@ -1,0 +1,37 @@
+"""Turns round a table of flows that runs newest first, as search tools export them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from botsieve.arrays import Array, numbers, to_arrow
+from botsieve.contracts import Parsed
+
+_MIN_STEPS, _BACKWARDS = 10, 0.9
+_NOTE = "turned round {n} flow{s} that ran newest first"
+Task = Callable[[], Parsed]
+
+
+def oldest_first(tasks: Iterator[Task], notes: Counter[str]) -> Iterator[Task]:
+    """The first batch decides. A table that must be turned round is held in memory."""
+    if not (task := next(tasks, None)):
+        return
+    first = task()
+    if not (first.batches and _runs_backwards(numbers(first.batches[0]["start"]))):
+        yield lambda: first
+        yield from tasks
+        return
+    for task in tasks:
+        first.extend(task())
+    notes[_NOTE] += sum(map(len, first.batches))
+    for place, batch in enumerate(first.batches):
+        first.batches[place] = batch.take(to_arrow(np.arange(len(batch))[::-1]))
+    first.batches.reverse()
+    yield lambda: first
+
+
+def _runs_backwards(starts: Array) -> bool:
+    steps = np.diff(starts)
+    moves = np.count_nonzero(steps)
+    return bool(moves >= _MIN_STEPS and (steps < 0).sum() > _BACKWARDS * moves)
