@@ -10,9 +10,10 @@ from botsieve.inputs import Inputs
 from botsieve.registry import Registry
 from botsieve.scoring import score_sensors
 from botsieve.settings import load_settings
+from botsieve.watching.plan import Plan
 from botsieve.watching.signals import Signals
 from botsieve.watching.status import read_status
-from botsieve.watching.watcher import Plan, Watcher
+from botsieve.watching.watcher import Watcher
 from logs import beacon, split
 from simulate import conn_log
 
@@ -73,7 +74,7 @@ class Rig:
         watcher = self.watcher or self.start()
         for _ in range(3):  # The second may find a rotation, and the third reads on after it.
             for sensor in watcher.sensors.values():
-                sensor.tailer.hurry()
+                sensor.tailer.lookout.hurry()
                 sensor._committed_at = 0
             while watcher.turn():
                 pass

@@ -25,7 +25,7 @@ from pathlib import Path
 import simulate
 from botsieve.cli import cli
 from botsieve.delivery import Outbox
-from botsieve.tailing import catalog, tailer
+from botsieve.tailing import catalog, lookout
 from botsieve.watching import history, sensor, store, watcher
 from kills import ROTATIONS, all_lines, rotate
 from logs import beacon, eve_log, split
@@ -174,7 +174,7 @@ def in_child(work, log):
 
 def hasten(chance, started):
     """Make a watcher do in milliseconds what takes it minutes, and perhaps aim its death."""
-    watcher.POLL_SECONDS, tailer._SWEEP_SECONDS, catalog.QUIET_SECONDS = 0.004, 0.02, 0.02
+    watcher.POLL_SECONDS, lookout._SWEEP_SECONDS, catalog.QUIET_SECONDS = 0.004, 0.02, 0.02
     sensor._COMMIT_SECONDS, history._SMALL_BYTES = 0.01, chance.choice([1 << 10, 1 << 23])
     run = watcher.Watcher.run
     watcher.Watcher.run = lambda *given: (os.write(started, b"."), run(*given))

@@ -182,6 +182,15 @@ def test_eve_files_named_by_the_hour_and_compressed_later(rig, pause):
     assert_as_scored(rig, eve(0, 90))
 
 
+def test_a_gzip_that_gains_a_member_of_the_same_length(rig, pause):
+    first = tsv(0, 100) + b"#" * (len(lines(100, 300)) - len(tsv(0, 100)) - 1) + b"\n"
+    batch = put(rig.logs / "conn.log.gz", first)
+    rig.sensors = {"hq": [batch]}
+    pause()
+    put(batch, batch.read_bytes() + gzip.compress(lines(100, 300)), age=9)
+    assert_as_scored(rig, tsv(0, 300))
+
+
 def test_a_deleted_file_is_read_to_its_end(rig):
     put(rig.live, tsv(0, 50))
     rig.catch_up()

@@ -4,6 +4,7 @@ import errno
 import io
 import json
 import os
+import shutil
 import signal
 import socket
 import sqlite3
@@ -17,6 +18,7 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+import state_fixture
 import toys
 from botsieve.errors import BotsieveError, OutputError, SourceError
 from botsieve.pipeline import Pipeline
@@ -131,6 +133,17 @@ def test_a_damaged_snapshot_is_refused_and_its_remedy_works(rig):
     append(rig.live, lines(200, 300))
     assert len(of_type("verdict", rig.once())) == 300
     assert [event["kind"] for event in rig.health()] == ["history_lost"]
+
+
+@pytest.mark.parametrize("archive", [None, *sorted(state_fixture.FOLDER.glob("*.zip"))], ids=str)
+def test_a_stored_state_goes_on_in_another_place(rig, archive):
+    shutil.unpack_archive(archive or state_fixture.write_state(rig.folder / "new"), rig.state)
+    before = read_incidents(rig.state)
+    put(rig.live, tsv(0, 300))
+    events = rig.once()
+    assert len(of_type("verdict", events)) == 200  # 50 of them were still queued.
+    assert of_type("verdict", events)[50:] == of_type("verdict", rig.scored(tsv(0, 300)))[150:]
+    assert [e["id"] for e in read_incidents(rig.state)] == [e["id"] for e in before] != []
 
 
 def test_a_full_disk_pauses_reading_and_loses_nothing(rig, monkeypatch):

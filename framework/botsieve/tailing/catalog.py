@@ -2,9 +2,8 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from contextlib import closing
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 from botsieve.contracts import Wanted
 from botsieve.errors import BotsieveError
@@ -12,18 +11,16 @@ from botsieve.reading.logfile import LogFile
 from botsieve.reading.sources import Sources
 from botsieve.reading.survey import Log, survey
 from botsieve.summary import Summary
-from botsieve.tailing.content import Content, digest, first_record
-from botsieve.tailing.names import PACKED, is_logrotate_copy, live_name
-from botsieve.tailing.places import Sighting, Signature, signature, signature_at
+from botsieve.tailing.first_start import RECENT_SECONDS, older_archives
+from botsieve.tailing.keys import Identity, Keys
+from botsieve.tailing.names import PACKED, live_name
+from botsieve.tailing.places import Sighting, Signature, signature
 from botsieve.tailing.tracks import Copy, Track
 
 QUIET_SECONDS = 2
 """A file that can only be read whole is taken for finished once it has stood still so long."""
 STALLED_SECONDS = 60
 """How long to wait for more of an archive that is half written."""
-RECENT_SECONDS = 3600
-"""At a first start in a folder of batches, those this recent stand for the live log."""
-_WHOLE_KEY_BYTES = 4096
 _MAX_ABSENT = 128
 _MAX_HEADERS = 32
 
@@ -31,18 +28,6 @@ _MAX_HEADERS = 32
 def age(seen: Sighting) -> float:
     """Since it was written. A time stamp far in the future is no reason to wait."""
     return abs(time.time() - seen.status.st_mtime)
-
-
-class _Identity(NamedTuple):
-    key: str | None
-    """None until it has a record."""
-    packed: bool
-    length: int
-    whole: bool = False
-    head: bytes = b""
-    """Its header; of a whole file, the bytes of its key."""
-    head_size: int = 0
-    cut_off: bool = False
 
 
 class Catalog:
@@ -61,7 +46,7 @@ class Catalog:
         """One of them will be ready if it stands still."""
         self.problems: dict[str, str] = {}
         self._identities = {
-            track.signature: _Identity(track.key, *track.copy)
+            track.signature: Identity(track.key, *track.copy)
             for track in self.tracks.values()
             if track.signature
         }
@@ -86,22 +71,23 @@ class Catalog:
         known, self._identities = self._identities, {}
         self.copies, self.unready, self.half_written = defaultdict(list), {}, []
         self.problems, self.expecting = {}, False
-        fresh: dict[str, list[tuple[Copy, _Identity, bool]]] = defaultdict(list)
+        fresh: dict[str, list[tuple[Copy, Identity, bool]]] = defaultdict(list)
         names, present = self.names(), {}
         read = sorted((t for t in self.tracks.values() if t.series), key=lambda t: t.number)
         self._latest = {track.name: track for track in read}
-        self._small = {t.path: t for t in read if t.lines and 0 < t.key_bytes < _WHOLE_KEY_BYTES}
-        self._grown = {track.grown_key: track for track in read if track.grown_key}
+        self._keys = Keys(self.tracks, self.changed, sources)
         for seen, first in sightings:
             present[seen.name] = seen.status.st_mtime
             try:
                 found = known.get(signature(seen.status))
                 if not found or (found.key not in self.tracks and not found.head_size):
-                    found = self._identify(seen, sources)
+                    found = self._keys.identify(seen)
             except FileNotFoundError:
                 continue
             except (OSError, BotsieveError) as error:
-                if seen.named or live_name(seen.name) in names | {"conn.log", "eve.json"}:
+                if seen.name.endswith(PACKED) and age(seen) < QUIET_SECONDS:
+                    self.expecting = True  # gzip keeps its output private until it has finished.
+                elif seen.named or live_name(seen.name) in names | {"conn.log", "eve.json"}:
                     self.problems[seen.path] = f"{seen.path}: {getattr(error, 'strerror', error)}"
                 continue
             self._identities[signature(seen.status)] = found
@@ -114,7 +100,7 @@ class Catalog:
                 fresh[found.key].append((copy, found, first))
         refused, self._refused = self._refused, {}
         new = []
-        is_older = _older_archives(present)
+        is_older = older_archives(present)
         for key, files in sorted(
             fresh.items(), key=lambda pair: pair[1][0][0].seen.status.st_mtime
         ):
@@ -137,13 +123,13 @@ class Catalog:
     def _add_copy(self, track: Track, copy: Copy) -> None:
         self.copies[track.key].append(copy)
         mark = signature(copy.seen.status)
-        self._identities[mark] = _Identity(track.key, copy.packed, copy.length)
+        self._identities[mark] = Identity(track.key, copy.packed, copy.length)
         if len(self.copies[track.key]) == 1 and track.done and track.signature != mark:
             track.path, track.signature = copy.seen.path, mark
             track.copy = copy.packed, copy.length
             self.changed.add(track.key)
 
-    def _not_yet(self, seen: Sighting, found: _Identity) -> None:
+    def _not_yet(self, seen: Sighting, found: Identity) -> None:
         if found.cut_off or (seen.name.endswith(PACKED) and not found.packed):
             if age(seen) < STALLED_SECONDS:
                 self.half_written.append(seen.path)
@@ -152,45 +138,11 @@ class Catalog:
         if live_name(seen.name) == seen.name or age(seen) < RECENT_SECONDS:
             self.unready[seen.path] = signature(seen.status)
 
-    def _identify(self, seen: Sighting, sources: Sources) -> _Identity:
-        with closing(Content(seen.path)) as content:
-            if content.status.st_ino != seen.status.st_ino:
-                raise FileNotFoundError
-            start, facts = content.start, (content.packed, content.length())
-            if start and sources.recognise(start, seen.name, whole=True):
-                head = start[:_WHOLE_KEY_BYTES]
-                if content.fault and len(head) < _WHOLE_KEY_BYTES:
-                    return _Identity(None, *facts, head_size=1, cut_off=True)
-                key = self._whole_key(seen.path, head)
-                return _Identity(key, *facts, True, head, seen.status.st_size)
-            if not (record := first_record(start)):
-                return _Identity(None, *facts, head_size=1, cut_off=bool(content.fault))
-            key = digest(start[: record[1]])
-            # Another log that happens to start the same way is told apart by what was read last.
-            while not content.packed and (track := self.tracks.get(key)):
-                shorter = content.length() < track.position.offset and f"{key}+" not in self.tracks
-                if shorter or content.holds(track.position):
-                    break
-                key += "+"
-            return _Identity(key, *facts, False, start[: record[0]], len(start).bit_length())
-
-    def _whole_key(self, path: str, head: bytes) -> str:
-        """A file that was smaller than a key when it was first read keeps its track."""
-        key = digest(head)
-        track = self._grown.get(key) or self._small.get(path)
-        if key in self.tracks or not track or not track.fits(head):
-            return key
-        if len(head) > track.key_bytes:
-            track.grown_key, track.key_bytes = key, len(head)
-            self._grown[key] = track
-            self.changed.add(track.key)
-        return track.key
-
     def _inspect(
         self,
         track: Track,
         seen: Sighting,
-        found: _Identity,
+        found: Identity,
         refused: dict[object, Any],
         sources: Sources,
         wanted: Wanted,
@@ -203,7 +155,7 @@ class Catalog:
         log, problem = (
             (None, refused[attempt]) if attempt in refused else _survey(seen, sources, wanted)
         )
-        if attempt not in refused and not self._still_holds(seen, found, sources):
+        if attempt not in refused and not self._keys.still_holds(seen, found):
             self.unready[seen.path] = signature(seen.status)
             return False
         before = self._latest.get(track.name)
@@ -226,15 +178,6 @@ class Catalog:
             if problem:
                 self.problems[seen.path] = problem
         return bool(track.series)
-
-    def _still_holds(self, seen: Sighting, found: _Identity, sources: Sources) -> bool:
-        """The survey opened the file by its name, which may have passed to another."""
-        if signature_at(seen.path) == signature(seen.status):
-            return True
-        try:
-            return self._identify(seen, sources).key == found.key
-        except (OSError, BotsieveError):
-            return False
 
     def _order(self, new: list[Track]) -> None:
         """Number the logs that have not been begun: by time, and a live one after its archives."""
@@ -261,6 +204,29 @@ class Catalog:
             del self.tracks[track.key]
             self.changed.add(track.key)
 
+    def best_copy(self, track: Track) -> Copy | None:
+        """The fullest plain copy that reaches the track's position, or else the largest archive."""
+        copies, offset = self.copies.get(track.key, ()), track.position.offset
+        plain = [c for c in copies if not c.packed and (track.whole or c.length >= offset)]
+        best = max(plain, key=lambda c: (c.length, c.seen.name == track.name), default=None)
+        return best or max(
+            (c for c in copies if c.packed), key=lambda c: c.seen.status.st_size, default=None
+        )
+
+    def has_more(self, track: Track) -> bool:
+        """By the last listing."""
+        if not (copy := self.best_copy(track)):
+            return False
+        size = copy.seen.status.st_size
+        if track.whole:
+            return not track.done or (copy.packed == track.ended_at[0] and size > track.ended_at[1])
+        if (copy.packed, size) == track.ended_at:
+            return False
+        if copy.packed and track.ended_at[0]:  # A trailer speaks only for the last member.
+            return True
+        offset = track.position.offset
+        return copy.length != (offset % (1 << 32) if copy.packed else offset) or not offset
+
     def is_live(self, track: Track) -> bool:
         return any(copy.seen.name == track.name for copy in self.copies.get(track.key, ()))
 
@@ -274,22 +240,3 @@ def _survey(seen: Sighting, sources: Sources, wanted: Wanted) -> tuple[Log | Non
     except BotsieveError as error:
         return None, str(error)
     return next(iter(logs), None), next(iter(summary.failures), None)
-
-
-def _older_archives(written: dict[str, float]) -> Callable[[Sighting], bool]:
-    """What a first start leaves alone, given when each file that is there was written."""
-    newest: dict[str, float] = {}
-    for name, moment in written.items():
-        newest[live_name(name)] = max(newest.get(live_name(name), moment), moment)
-
-    def is_older(seen: Sighting) -> bool:
-        name = live_name(seen.name)
-        if seen.named or (name == seen.name and not seen.archived):
-            return False
-        if seen.archived or name in written or is_logrotate_copy(seen.name):
-            return True
-        being_written = not seen.name.endswith(PACKED) and seen.status.st_mtime == newest[name]
-        arrived = max(seen.status.st_mtime, seen.status.st_ctime)
-        return not being_written and time.time() - arrived > RECENT_SECONDS
-
-    return is_older

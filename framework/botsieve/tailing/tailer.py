@@ -1,30 +1,14 @@
 """Gives one sensor's unread lines and files in order, and says where some may be missing."""
 
-import logging
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
 
 from botsieve.blocks import LastLine
-from botsieve.contracts import Wanted
-from botsieve.reading.sources import Sources
-from botsieve.summary import counted
-from botsieve.tailing.catalog import QUIET_SECONDS, STALLED_SECONDS, Catalog, age
+from botsieve.tailing.catalog import QUIET_SECONDS, STALLED_SECONDS, age
 from botsieve.tailing.content import ChangedError, Content, Cut
-from botsieve.tailing.places import Place, signature_at
-from botsieve.tailing.tracks import Copy, Track
+from botsieve.tailing.lookout import Lookout, Tell
+from botsieve.tailing.tracks import Track
 
-log = logging.getLogger(__name__)
-Tell = Callable[..., None]
-"""Reports a health event: its kind, its message, and details by name."""
-
-LATE_SECONDS = 7 * 86_400
-"""A dated folder is no longer looked at once it has stood still, and read, for so long."""
-_SWEEP_SECONDS = 2.0
-_IDLE_SHARE, _BUSY_SHARE = 0.002, 0.2
-"""Of the time, at most, that listing all files takes: as a matter of course, and after a change."""
-_MAX_PASSES = 5
 _MAX_OPEN = 128
 _RETRY_SECONDS = 60
 _LINGER_SECONDS = 30
@@ -32,16 +16,9 @@ _LINGER_SECONDS = 30
 
 
 class Tailer:
-    def __init__(
-        self, tracks: Iterable[Track], saved: dict[str, Any], private: Path, tell: Tell
-    ) -> None:
-        self.catalog = Catalog(tracks, saved.get("headers", {}))
-        self._horizons: dict[str, float] = saved.get("horizons", {})
-        self._stopped_at: float = saved.get("time", float("inf"))
-        """What was written since is no older archive, even under a path that is new."""
-        self._private, self._tell = private, tell
-        self._places: dict[str, Place] = {}
-        self._first: set[str] = set()
+    def __init__(self, lookout: Lookout, tell: Tell) -> None:
+        self.lookout, self._tell = lookout, tell
+        self.catalog = lookout.catalog
         self._active: list[Track] = []
         self._last: list[Track] = []
         self._open: dict[Track, Content] = {}
@@ -51,144 +28,46 @@ class Tailer:
         self._ended = self._reopen = False
         self._last_of: dict[str, int] = {}
         self.all_series: set[str] = set()
-        self._problems: dict[str, str] = {}
-        self._due = self._earliest = 0.0
-        self._settled = False
         self.waiting_for: str | None = None
         """A file that is being written, and that has to be read before any other."""
-
-    def follow(self, paths: Sequence[str], sources: Sources, wanted: Wanted, old: bool) -> None:
-        """With `old`, a path that is new to this sensor is read from its oldest archive."""
-        self._sources, self._wanted = sources, wanted
-        start = 0 if old else time.time() - LATE_SECONDS
-        self._first = set() if old else set(paths) - self._horizons.keys()
-        self._places = {p: Place(p, self._private, self._horizons.get(p, start)) for p in paths}
-        self._failed, self._problems, self._settled = {}, {}, False
-        self.catalog.forget_refusals()
-        self._due = self._earliest = 0.0
-
-    def saved(self) -> dict[str, Any]:
-        saved: dict[str, Any] = {"horizons": self._horizons, "headers": self.catalog.headers}
-        return saved | ({"time": time.time()} if self._horizons else {})
-
-    @property
-    def folders(self) -> list[str]:
-        return [folder for place in self._places.values() for folder in place.folders]
 
     @property
     def expecting(self) -> bool:
         """More is about to be ready, though nothing is now."""
-        return bool(self.waiting_for) or self.catalog.expecting or not self._settled
-
-    @property
-    def problems(self) -> list[str]:
-        return list(self._problems.values())
-
-    def hurry(self) -> None:
-        self._due = self._earliest = 0
+        return bool(self.waiting_for) or self.catalog.expecting or not self.lookout.settled
 
     def look(self) -> None:
-        """List the files again if that is due, or a live folder has changed."""
-        now = time.monotonic()
-        marks = [self.catalog.unready, *(place.folders for place in self._places.values())]
-        expecting, self.waiting_for, self._level = self.expecting, None, set()
+        """Begin a turn."""
+        now, expecting = time.monotonic(), self.expecting
+        self.waiting_for, self._level = None, set()
         self._failed = {track: due for track, due in self._failed.items() if due > now}
-        if now < self._earliest and self._settled:
-            return
-        if (
-            now >= self._due
-            or expecting
-            or any(signature_at(path) != mark for one in marks for path, mark in one.items())
-        ):
-            cost = min(self._sweep(), 1)
-            self._earliest = time.monotonic() + (cost / _BUSY_SHARE if cost > 0.02 else 0)
-            self._due = time.monotonic() + min(max(_SWEEP_SECONDS, cost / _IDLE_SHARE), 60)
-
-    def _sweep(self) -> float:
-        """A log is begun only after a listing that was made since it appeared, and that did not
-        change meanwhile. So no earlier log is passed over while it is being renamed or copied.
-
-        Gives the CPU time of the last listing.
-        """
-        catalog, before, left = self.catalog, None, 0
-        for _ in range(_MAX_PASSES):
-            began, names = time.thread_time(), catalog.names()
-            sightings = {
-                seen.path: (seen, path in self._first and seen.status.st_mtime < self._stopped_at)
-                for path, place in self._places.items()
-                for seen in place.look(names)
-            }
-            new = catalog.update(sightings.values(), self._sources, self._wanted)
-            left += sum(not track.series for track in new)
-            files = {path: seen.status.st_ino for path, (seen, _) in sightings.items()}
-            unread = [t for t in catalog.tracks.values() if not t.done]
-            quiet = all(t.position.offset and self._best_copy(t) for t in unread)
-            self._settled = not new and (quiet or files == before)
-            if self._settled:
-                break
-            before = files
-        if left:
-            log.warning(
-                "left %s alone; a first start with --archives reads them",
-                counted(left, "older file"),
-            )
-        if self._settled and not (self._first and catalog.half_written):
-            self._first = set()
-            self._horizons |= {path: place.horizon for path, place in self._places.items()}
-        self._take_stock()
-        return time.thread_time() - began
+        if self.lookout.look(expecting):
+            self._take_stock()
 
     def _take_stock(self) -> None:
         catalog = self.catalog
-        problems = catalog.problems.copy()
-        for place in self._places.values():
-            problems |= place.problems
-        for path in problems.keys() - self._problems.keys():
-            self._tell("unreadable", problems[path], file=path)
-        self._problems = problems
         for track, content in list(self._open.items()):
             idle = time.time() - content.stat().st_ctime > _LINGER_SECONDS
-            if (
-                track.done and idle and not content.packed and not track.whole
-            ) or track.key not in catalog.tracks:
+            tailed = not content.packed and not track.whole
+            if (track.done and idle and tailed) or track.key not in catalog.tracks:
                 self._close(track)
         read = sorted((t for t in catalog.tracks.values() if t.series), key=lambda t: t.number)
         self._last_of = {name: t.number for t in read for name in (t.name, t.series)}
         self.all_series, self._last = {track.series for track in read}, read[-1:]
-        self._active = [t for t in read if not t.done or t in self._open or self._has_more(t)]
-        if self._settled and all(track.position.offset for track in self._active):
-            for place in self._places.values():
-                place.horizon = max(place.horizon, time.time() - LATE_SECONDS)
-
-    def _best_copy(self, track: Track) -> Copy | None:
-        """The fullest plain copy; but an archive, if that may be fuller than a rotated one."""
-        copies, offset = self.catalog.copies.get(track.key, ()), track.position.offset
-        plain = [c for c in copies if not c.packed and (track.whole or c.length >= offset)]
-        best = max(plain, key=lambda c: (c.length, c.seen.name == track.name), default=None)
-        return best or max(
-            (c for c in copies if c.packed), key=lambda c: c.seen.status.st_size, default=None
-        )
-
-    def _has_more(self, track: Track) -> bool:
-        """By the last listing."""
-        if not (copy := self._best_copy(track)):
-            return False
-        size = copy.seen.status.st_size
-        if track.whole:
-            return not track.done or (copy.packed == track.ended_at[0] and size > track.ended_at[1])
-        if (copy.packed, size) == track.ended_at:
-            return False
-        offset = track.position.offset
-        return copy.length != (offset % (1 << 32) if copy.packed else offset) or not offset
+        self._active = [
+            t for t in read if not t.done or t in self._open or self.catalog.has_more(t)
+        ]
+        if self.lookout.settled and all(track.position.offset for track in self._active):
+            self.lookout.advance()
 
     def series(self) -> set[str]:
         return {track.series for track in self._active}
 
     def unread_bytes(self, track: Track) -> int:
         """About how far behind a track is. An archive counts as it lies on disk."""
-        if (content := self._open.get(track)) and not content.packed:
+        if (content := self._open.get(track)) and not content.packed and not track.whole:
             return max(content.length() - track.position.offset, 0)
-        if not (copy := self._best_copy(track)) or not self._has_more(track):
+        if not (copy := self.catalog.best_copy(track)) or not self.catalog.has_more(track):
             return 0
         plain = not copy.packed and not track.whole
         return copy.length - track.position.offset if plain else copy.seen.status.st_size
@@ -199,7 +78,7 @@ class Tailer:
 
     def ready(self, series: str) -> Track | None:
         """The first log of a series that has something to read."""
-        if not self._settled:
+        if not self.lookout.settled:
             return None
         for track in self._active:
             if track.series != series or track in self._failed or track in self._level:
@@ -221,26 +100,30 @@ class Tailer:
 
     def _may_need_archive(self, track: Track) -> bool:
         """An archive that is too short to be told may hold this log, or one before it."""
-        lost = track not in self._open and not self._best_copy(track)
+        lost = track not in self._open and not self.catalog.best_copy(track)
         return not track.done and (lost or not track.position.offset)
 
     def _is_behind_a_copy(self, track: Track, content: Content) -> bool:
-        copy = self._best_copy(track)
+        copy = self.catalog.best_copy(track)
         if not copy or copy.seen.status.st_ino == content.status.st_ino:
             return False
         if copy.packed:  # What is open may be a copy that was never finished.
-            return not content.stat().st_nlink and not content.has_grown() and self._has_more(track)
+            return (
+                not content.stat().st_nlink
+                and not content.has_grown()
+                and self.catalog.has_more(track)
+            )
         return copy.length > content.length()
 
     def _ready_to_open(self, track: Track) -> bool | None:
         """True to read it, False to wait for it, None to go on to the next."""
-        if not (copy := self._best_copy(track)):
+        if not (copy := self.catalog.best_copy(track)):
             if not track.done and self._last_of[track.series] > track.number:
                 self.give_up(track, "it is gone, and no archive of it was found")
             return None
         if not copy.packed and not track.whole:
-            return not track.done or self._has_more(track) or None
-        if self._has_more(track):
+            return not track.done or self.catalog.has_more(track) or None
+        if self.catalog.has_more(track):
             retry = track.whole or track.done or track.ended_at[0]
             if not retry or age(copy.seen) >= QUIET_SECONDS:
                 return True
@@ -275,12 +158,12 @@ class Tailer:
         """None if the files have moved on since they were listed."""
         if track in self._open:
             return self._open[track]
-        if not (copy := self._best_copy(track)):
+        if not (copy := self.catalog.best_copy(track)):
             return None
         try:
             content = Content(copy.seen.path)
         except FileNotFoundError:
-            self._settled = False
+            self.lookout.settled = False
             return None
         self._open[track], track.path = content, copy.seen.path
         try:
@@ -291,7 +174,7 @@ class Tailer:
         except ChangedError:
             self._close(track)
             self.catalog.doubt(copy)
-            self._settled = False
+            self.lookout.settled = False
             return None
         if len(self._open) > _MAX_OPEN:
             idlest = min(self._open.keys() - {track}, key=lambda t: self._open[t].status.st_mtime)
@@ -313,7 +196,7 @@ class Tailer:
         except ChangedError:
             if not content.packed:
                 self._close(track)
-                self._settled = False
+                self.lookout.settled = False
             elif not track.done:
                 self.give_up(track, "it starts as it did, but goes on differently")
             self._ended = content.packed
@@ -352,6 +235,9 @@ class Tailer:
             track.ended_at = content.packed, content.status.st_size
         self._close(track)
         self._finish(track)
+
+    def retry(self) -> None:
+        self._failed = {}
 
     def fail(self, track: Track) -> None:
         """Pass over a log for a while."""

@@ -16,7 +16,8 @@ from botsieve.errors import BotsieveError, PluginError, SourceError
 from botsieve.reading.logfile import LogFile
 from botsieve.summary import MAX_REPORTS_PER_FILE
 from botsieve.tailing.content import Content, Cut, Position
-from botsieve.tailing.tailer import Tailer, Tell
+from botsieve.tailing.lookout import Tell
+from botsieve.tailing.tailer import Tailer
 from botsieve.tailing.tracks import Track
 from botsieve.times import iso_time
 from botsieve.watching.feed import Feed, Work
@@ -160,7 +161,7 @@ class Intake:
 
     def _file(
         self, track: Track, feed: Feed, content: Content
-    ) -> Generator[pa.RecordBatch, None, None]:
+    ) -> Generator[pa.RecordBatch | None, None, None]:
         """Gives None where there are no flows to give, so that the caller can pause."""
         file = LogFile(track.path)
         source, parts = feed.for_file(track, content.start, file)

@@ -6,7 +6,8 @@ from typing import Any
 
 from botsieve.contracts import Event
 from botsieve.jsonl import EventLines
-from botsieve.tailing.tailer import Tailer, Tell
+from botsieve.tailing.lookout import Lookout, Tell
+from botsieve.tailing.tailer import Tailer
 from botsieve.triage.allow import Allowlist
 from botsieve.watching.history import Given, History
 from botsieve.watching.intake import Intake
@@ -29,7 +30,8 @@ class Sensor:
     def __init__(self, name: str, setup: Setup, store: Store, workers: Workers, tell: Tell) -> None:
         self.name, saved = name, store.load(name)
         tracks = filter(None, saved.tracks.values())
-        self.tailer = Tailer(tracks, saved.progress.get("tailer", {}), store.folder, tell)
+        lookout = Lookout(tracks, saved.progress.get("lookout", {}), store.folder, tell)
+        self.tailer = Tailer(lookout, tell)
         self.history = History(name, setup, store, workers)
         with store.reporting():
             if saved.snapshot:
@@ -54,7 +56,8 @@ class Sensor:
 
     def change(self, setup: Setup, paths: Sequence[str], archives: bool) -> None:
         wanted = setup.pipeline(self.name).wanted
-        self.tailer.follow(paths, setup.sources, wanted, archives)
+        self.tailer.lookout.follow(paths, setup.sources, wanted, archives)
+        self.tailer.retry()
         self.tailer.look()
         if wanted != self.history.pipeline.wanted:
             self._judge(self.intake.flush())
@@ -105,9 +108,9 @@ class Sensor:
         self._began = time.monotonic()
         catalog, intake = self.tailer.catalog, self.intake
         self.tailer.sync()
-        progress = {"tailer": self.tailer.saved(), "totals": intake.totals, "spans": intake.spans}
+        progress = {"totals": intake.totals, "spans": intake.spans, "status": self._describe()}
         change = Record(
-            progress | {"status": self._describe()},
+            progress | {"lookout": self.tailer.lookout.saved()},
             {key: catalog.tracks.get(key) for key in catalog.changed},
             {series: feed.dump() for series, feed in intake.feeds.items() if feed.changed},
         )

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from botsieve.foreign import ForeignFlows
 from botsieve.summary import counted
-from botsieve.tailing.tailer import Tell
+from botsieve.tailing.lookout import Tell
 
 _ENOUGH_RECORDS, _FEW_RECORDS = 1000, 20
 _WINDOW_SECONDS = 60

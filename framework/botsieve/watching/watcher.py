@@ -1,29 +1,26 @@
 """The job behind `watch`: every sensor in turn, until it is told to stop."""
 
-import glob
 import logging
-import os
 import socket
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from botsieve.delivery import Outbox, queue_status
-from botsieve.errors import BotsieveError, OutputError, PluginError, SourceError
+from botsieve.errors import BotsieveError, OutputError, SourceError
 from botsieve.registry import Registry
-from botsieve.settings import Settings
 from botsieve.summary import counted
 from botsieve.tailing.hints import Hints
-from botsieve.tailing.places import unwatched_loggers
 from botsieve.triage.live import LiveAllow
+from botsieve.watching.chores import Chores
 from botsieve.watching.database import NAME, StateError, fact
 from botsieve.watching.dispatch import Dispatch
+from botsieve.watching.failures import Failures
+from botsieve.watching.plan import Plan
 from botsieve.watching.sensor import Sensor
 from botsieve.watching.setup import Setup
 from botsieve.watching.signals import Signals
@@ -33,26 +30,12 @@ from botsieve.workers import Workers
 log = logging.getLogger(__name__)
 POLL_SECONDS = 0.2
 _STEP_SECONDS = 0.2
-_CHORE_SECONDS = 5
+_PAUSE_SECONDS = 5
 _ROOM_BYTES = 2 << 20
 """A paused watcher waits for this much more, so that it does not pause again at once."""
 _ONCE_SECONDS = 3
 """How long `--once` waits for a file that is still being written."""
 _DELIVER_SECONDS, _STOP_SECONDS = 10, 2
-_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 5, 600
-
-
-class Plan(NamedTuple):
-    settings: Settings
-    sensors: Mapping[str, Sequence[str]]
-    """Each one's paths. The name "" stands for this machine's, as the state first knew it."""
-
-
-@dataclass
-class _Failure:
-    message: str
-    retry_at: float
-    count: int
 
 
 class Watcher:
@@ -68,24 +51,19 @@ class Watcher:
     ) -> None:
         self._plan, self._signals, self._archives = plan, signals, archives
         self.sensors: dict[str, Sensor] = {}
-        self._failures: dict[str, _Failure] = {}
         self._paused: str | None = None
-        self._loggers: list[Path] = []
-        self._hints: Hints | None = None
-        self._chores_at = self._beat_at = 0.0
-        settings, sensors = plan()
+        settings = (planned := plan()).settings
         self._setup = Setup.load(settings, registry or Registry())
-        self._setups: dict[str, Setup] = {}
-        """For sensors at which some of the models have failed."""
         with ExitStack() as stack:
             self._store = store = stack.enter_context(closing(Store(folder)))
             self._workers = stack.enter_context(closing(Workers(settings.threads or 1)))
             with store.reporting():
                 self._host = fact(store.connection, "host") or socket.gethostname()
-                self._paths = self._checked(sensors, fact(store.connection, "paths") or {})
+                self._paths = planned.paths(self._host, fact(store.connection, "paths") or {})
                 self._outbox = Outbox(folder / NAME, settings, self._setup.registry)
                 stack.callback(self._outbox.close)
                 self._dispatch = Dispatch(store, self._outbox)
+                self._failures, self._chores = Failures(self._dispatch), Chores(self._dispatch)
                 self._allow = LiveAllow(settings, folder, self._paths)
                 stack.callback(self._release)
                 self._dispatch.note("host", self._host)
@@ -96,31 +74,13 @@ class Watcher:
 
     def _release(self) -> None:
         self._allow.close()
-        if self._hints:
-            self._hints.close()
+        self._chores.close()
         for sensor in self.sensors.values():
             sensor.close()
 
-    def _checked(
-        self, sensors: Mapping[str, Sequence[str]], known: Mapping[str, Sequence[str]]
-    ) -> dict[str, list[str]]:
-        """A path that was watched before may be away for a while. A new one may be a slip."""
-        found: dict[str, list[str]] = {}
-        for name, texts in sensors.items():
-            paths = found.setdefault(name := name or self._host, [])
-            for text in texts:
-                path = Path(os.path.abspath(os.path.expanduser(text)))  # noqa: PTH100, PTH111
-                if text == "-" or (path.exists() and not (path.is_file() or path.is_dir())):
-                    raise SourceError(f"{text}: watch follows files and folders; score reads pipes")
-                awaited = path.suffix and (path.parent.is_dir() or path.parent.is_symlink())
-                expected = awaited or glob.has_magic(text) or str(path) in known.get(name, ())
-                if not text or not (expected or os.path.lexists(path)):
-                    raise SourceError(f"{text}: no such file or folder")
-                paths.append(str(path))
-        return found
-
     def _open(self, name: str) -> None:
-        setup, tell = self._setups.get(name, self._setup), partial(self._dispatch.tell, name)
+        setup = self._failures.setups.get(name, self._setup)
+        tell = partial(self._dispatch.tell, name)
         self.sensors[name] = Sensor(name, setup, self._store, self._workers, tell)
         self._apply(self.sensors[name], setup)
         if not self.sensors[name].tailer.all_series:
@@ -128,8 +88,9 @@ class Watcher:
 
     def _apply(self, sensor: Sensor, setup: Setup) -> None:
         sensor.change(setup, self._paths[sensor.name], self._archives)
-        if sensor.is_new and sensor.tailer.problems and not sensor.tailer.all_series:
-            raise SourceError(sensor.tailer.problems[0])
+        problems = sensor.tailer.lookout.problems
+        if sensor.is_new and problems and not sensor.tailer.all_series:
+            raise SourceError(problems[0])
         sensor.allow(self._allow.lists[sensor.name])
         self._commit(sensor)
 
@@ -137,14 +98,14 @@ class Watcher:
         signals = self._signals
         self._outbox.allow(self._allow.lists)
         self._outbox.start()
-        self._hints = None if once else Hints(signals.wake)
+        self._chores.hints = None if once else Hints(signals.wake)
         moved_at, read, behind = time.monotonic(), self.totals(), False
         while not signals.stop:
             if signals.reload:
                 signals.reload = False
                 self.reload()
             for sensor in self.sensors.values() if once and not behind else ():
-                sensor.tailer.hurry()
+                sensor.tailer.lookout.hurry()
             # Catching up takes time, so `once` ends only after a fresh look at the files.
             was_behind, behind = behind, self.turn()
             if behind or (once and was_behind):
@@ -155,7 +116,7 @@ class Watcher:
                 expecting = any(sensor.tailer.expecting for sensor in self.sensors.values())
                 if self._paused or not expecting or time.monotonic() > moved_at + _ONCE_SECONDS:
                     break
-            signals.wait(_FIRST_RETRY_SECONDS if self._paused else POLL_SECONDS)
+            signals.wait(_PAUSE_SECONDS if self._paused else POLL_SECONDS)
         self._finish(once and not signals.stop)
 
     def totals(self) -> Counter[str]:
@@ -169,8 +130,8 @@ class Watcher:
         if changed:
             self._outbox.allow(self._allow.lists)
         for name in self._paths:
-            failure = self._failures.get(name)
-            if name not in self.sensors and failure and time.monotonic() < failure.retry_at:
+            failure = name in self._failures
+            if failure and not self._failures.is_due(name):
                 continue
             with self._guarding(name):
                 if name not in self.sensors:
@@ -186,11 +147,11 @@ class Watcher:
                 if failure or sensor.is_due():
                     self._commit(sensor)
                 if failure and not more:
-                    del self._failures[name]
+                    self._failures.end(name)
                 behind |= more
-        self._chores()
+        self._do_chores()
         self._commit()
-        retrying = any(one.retry_at <= time.monotonic() for one in self._failures.values())
+        retrying = any(map(self._failures.is_due, self._failures.messages()))
         return (behind or retrying) and not self._paused
 
     @contextmanager
@@ -199,29 +160,9 @@ class Watcher:
         try:
             yield
         except (BotsieveError, MemoryError, OSError) as error:
-            count = self._failures[name].count if name in self._failures else 0
-            wait = count and min(_FIRST_RETRY_SECONDS << min(count - 1, 10), _LAST_RETRY_SECONDS)
-            message = str(error) or "out of memory"
             if sensor := self.sensors.pop(name, None):
                 sensor.close()
-                if isinstance(error, PluginError) and self._drop_models(sensor, message):
-                    self._failures[name] = _Failure(message, 0, 0)
-                    return
-            self._failures[name] = _Failure(message, time.monotonic() + wait, count + 1)
-            text = f"{message}; this sensor's logs wait until that is mended"
-            kind = "plugin_failed" if isinstance(error, PluginError) else "sensor_failed"
-            self._dispatch.tell(name, kind, text, severity="high")
-
-    def _drop_models(self, sensor: Sensor, message: str) -> bool:
-        setup = sensor.history.setup
-        working = sensor.history.working_models() if len(setup.models) > 1 else []
-        if not 0 < len(working) < len(setup.models):
-            return False
-        self._setups[sensor.name] = setup.only(working)
-        names = ", ".join(m.recipe.name for n, m in enumerate(setup.models) if n not in working)
-        text = f"{message}; going on without model {names} until the next reload"
-        self._dispatch.tell(sensor.name, "plugin_failed", text, severity="high", model=names)
-        return True
+            self._failures.add(name, error, sensor and sensor.history)
 
     def _commit(self, sensor: Sensor | None = None, final: bool = False) -> None:
         """What cannot be written stays in memory, and nothing more is read until it can be."""
@@ -245,7 +186,10 @@ class Watcher:
         needed += _ROOM_BYTES if self._paused else 0
         if shortage := self._store.shortage(self._setup.settings.watch.free_disk_mb, needed):
             self._pause(shortage)
-            self._chores()
+            for name, sensor in list(self.sensors.items()):
+                with self._guarding(name):
+                    self._commit(sensor if sensor.events else None)
+            self._do_chores()
             self._commit()
         elif self._paused:
             self._paused = None
@@ -258,48 +202,30 @@ class Watcher:
         self._dispatch.note("paused", self._paused)
         return not self._paused
 
-    def _chores(self) -> None:
-        now, dispatch = time.monotonic(), self._dispatch
-        dispatch.note("failures", {name: one.message for name, one in self._failures.items()})
-        if (every := self._setup.settings.watch.heartbeat_seconds) and now >= self._beat_at:
-            self._beat_at = now + every
-            flows = {name: sensor.intake.totals["flows"] for name, sensor in self.sensors.items()}
-            text = f"{self._host} is watching {counted(len(self._paths), 'sensor')}"
-            dispatch.tell(None, "heartbeat", text, severity="low", host=self._host, flows=flows)
-        if now < self._chores_at:
-            return
-        self._chores_at = now + _CHORE_SECONDS
-        if self._allow.problem:
-            dispatch.tell(None, "unreadable", self._allow.problem, file="allow")
-        folders = [folder for sensor in self.sensors.values() for folder in sensor.tailer.folders]
-        if self._hints:
-            self._hints.watch(folders)
-        loggers = [] if self._failures else unwatched_loggers(folders)
-        for folder in (folder for folder in loggers if folder not in self._loggers):
-            text = f"{folder} is not watched; give '{folder.parent}/logger*' for all Zeek's loggers"
-            dispatch.tell(None, "unwatched_logger", text, folder=str(folder))
-        self._loggers = loggers
+    def _do_chores(self) -> None:
+        self._dispatch.note("failures", self._failures.messages())
+        self._chores.beat(self._setup.settings.watch.heartbeat_seconds, self._host, self.sensors)
+        self._chores.look_around(self.sensors, self._allow.problem, bool(self._failures))
 
     def reload(self) -> None:
         """Take up new settings, models and sinks, or none of them."""
         try:
-            settings, sensors = self._plan()
-            setup, paths = (
-                Setup.load(settings, self._setup.registry),
-                self._checked(sensors, self._paths),
-            )
+            settings = (planned := self._plan()).settings
+            setup = Setup.load(settings, self._setup.registry)
+            paths = planned.paths(self._host, self._paths)
             for name in paths.keys() & self.sensors.keys():
                 self.sensors[name].try_out(setup)
             allow = LiveAllow(settings, self._store.folder, paths)
             self._outbox.reload(settings)
-        except BotsieveError as error:
+        except (BotsieveError, OSError) as error:
             text = f"{error}; the settings and models from before stay in force"
             self._dispatch.tell(None, "reload_failed", text)
             return
         self._allow.close()
         self._outbox.allow(allow.lists)
-        self._setup, self._setups, self._paths, self._allow = setup, {}, paths, allow
-        self._failures, self._beat_at, self._chores_at = {}, 0, 0
+        self._setup, self._paths, self._allow = setup, paths, allow
+        self._failures = Failures(self._dispatch)
+        self._chores.hurry()
         self._dispatch.forget_told()
         self._dispatch.note("paths", paths)
         for name, sensor in list(self.sensors.items()):
@@ -309,7 +235,8 @@ class Watcher:
                 else:
                     self._commit(sensor, final=True)
                     self.sensors.pop(name).close()
-        self._failures = {name: one for name, one in self._failures.items() if name in paths}
+        for name in self._failures.messages().keys() - paths.keys():
+            self._failures.end(name)
         self._dispatch.tell(
             None, "reloaded", "the settings and models were reloaded", severity="low"
         )

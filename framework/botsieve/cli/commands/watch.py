@@ -63,7 +63,8 @@ def watch(
         stack.enter_context(signals.caught())
         tune_for_watching()
         from botsieve.settings import load_settings
-        from botsieve.watching.watcher import Plan, Watcher
+        from botsieve.watching.plan import Plan
+        from botsieve.watching.watcher import Watcher
 
         def plan() -> Plan:
             settings = load_settings(config, models=list(models), sinks=list(sinks), **given)

@@ -1,0 +1,32 @@
+"""What the user has asked a watcher to follow."""
+
+import glob
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from botsieve.errors import SourceError
+from botsieve.settings import Settings
+
+
+class Plan(NamedTuple):
+    settings: Settings
+    sensors: Mapping[str, Sequence[str]]
+    """Each one's paths. The name "" stands for this machine's, as the state first knew it."""
+
+    def paths(self, host: str, known: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+        """A path that was watched before may be away for a while. A new one may be a slip."""
+        found: dict[str, list[str]] = {}
+        for name, texts in self.sensors.items():
+            paths = found.setdefault(name := name or host, [])
+            for text in texts:
+                path = Path(os.path.abspath(os.path.expanduser(text)))  # noqa: PTH100, PTH111
+                if text == "-" or (path.exists() and not (path.is_file() or path.is_dir())):
+                    raise SourceError(f"{text}: watch follows files and folders; score reads pipes")
+                awaited = path.suffix and (path.parent.is_dir() or path.parent.is_symlink())
+                expected = awaited or glob.has_magic(text) or str(path) in known.get(name, ())
+                if not text or not (expected or os.path.lexists(path)):
+                    raise SourceError(f"{text}: no such file or folder")
+                paths.append(str(path))
+        return found
