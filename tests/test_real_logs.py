@@ -102,8 +102,12 @@ def test_suricata_and_zeek_describe_one_capture_alike(data):
 
 def test_one_capture_seen_by_both_sensors_counts_once(data):
     folder = data / "sensors/same-traffic"
-    both = botsieve.read_flows(folder)
-    assert both == botsieve.read_flows(folder / "test7.conn.log.labeled")
+    zeek = botsieve.read_flows(log := folder / "test7.conn.log.labeled")
+    assert botsieve.read_flows([log, folder / "test7.eve.json"]) == zeek
+    # The folder also holds the packets, which add what this Zeek did not log.
+    flows = botsieve.read_flows(folder).to_pylist()
+    assert [flow for flow in flows if flow["proto"] != "igmp"] == zeek.to_pylist()
+    assert len(flows) == len(zeek) + 3
 
 
 def test_a_zeek_folder_gives_only_its_conn_log(data):
