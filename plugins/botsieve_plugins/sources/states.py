@@ -1,4 +1,4 @@
-"""Zeek's connection state and ICMP ports, for sensors that log only flags, counts and types."""
+"""Zeek's connection states and ports, for sensors that log only flags, counts and types."""
 
 import numpy as np
 
@@ -7,11 +7,26 @@ from botsieve.jit import helper
 from botsieve.schema import TCP, UDP, State
 
 FIN, SYN, RST, PUSH, ACK = 0x01, 0x02, 0x04, 0x08, 0x10
+ETHERNET_BYTES, VLAN_TAG_BYTES = 14, 4
 _FLAGS = 32
-_FTP_DATA = 20
-"""The one low port that a server calls from."""
+_LETTERS = np.full(256, -1)
+_LETTERS[list(b"FSRPA.")] = _LETTERS[list(b"fsrpa.")] = [FIN, SYN, RST, PUSH, ACK, 0]
+_LETTERS[list(b"UECuec78")] = _FLAGS  # These say nothing of a connection's state.
 _ICMP_PAIRS = [(8, 0), (13, 14), (15, 16), (10, 9), (17, 18)]
 _ICMP6_PAIRS = [(128, 129), (130, 131), (133, 134), (135, 136), (139, 140), (144, 145)]
+SERVER_PORTS = np.zeros((2, 1 << 16), np.bool_)
+"""Where Zeek's default scripts expect a server: for UDP, and for TCP."""
+SERVER_PORTS[0, [
+    53, 67, 88, 123, 137, 161, 162, 389, 443, 514, 1812, 2123, 2152, 3389, 3544, 4789, 5060, 5072,
+    5353, 5355, 6081, 20000,
+]] = True  # fmt: skip
+SERVER_PORTS[1, [
+    21, 22, 25, 53, 79, 80, 81, 88, 110, 135, 139, 143, 389, 443, 445, 465, 502, 563, 585, 587, 614,
+    631, 636, 989, 990, 992, 993, 995, 1080, 1434, 1883, 2811, 3128, 3268, 3306, 3389, 5222, 5223,
+    5269, 5432, 6379, 6666, 6667, 6668, 6669, 8000, 8080, 8888, 20000,
+]] = True  # fmt: skip
+BROADCAST = -1 << 16
+"""The second word of 255.255.255.255."""
 
 
 def _tcp_state(sent: int, received: int) -> State:
@@ -60,9 +75,12 @@ def connection_state(
 
 
 @helper
-def is_service_port(port: int) -> bool:
-    """Whether an end with this port is taken for the responder, where nothing else says."""
-    return 0 < port < 1024 and port != _FTP_DATA
+def flag_letters(data: Array, at: int, end: int) -> int:
+    """TCP flags written as letters, with or without points for the rest; negative if it is not."""
+    flags = 0
+    for position in range(at, end):
+        flags |= _LETTERS[data[position]]
+    return flags
 
 
 def icmp_dst_ports(types: Array, codes: Array) -> Array:

@@ -32,10 +32,14 @@ from botsieve.schema import (
     flow_batch,
 )
 from botsieve.schema import TIME as TIME_TYPE
-from botsieve_plugins.sources.states import connection_states, icmp_dst_ports
+from botsieve_plugins.sources.states import (
+    ETHERNET_BYTES,
+    VLAN_TAG_BYTES,
+    connection_states,
+    icmp_dst_ports,
+)
 from botsieve_plugins.sources.suricata_pairs import Pairer
 
-ETHERNET_BYTES, VLAN_TAG_BYTES = 14, 4
 _EVENT_TYPE = re.compile(rb'"event_type"\s*:\s*"(\w+)"')
 _FLAGS = Field(Type.HEX, "hexadecimal flags", high=0xFFFF)
 

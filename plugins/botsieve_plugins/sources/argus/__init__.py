@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from botsieve import Input, Parsed, Wanted
-from botsieve_plugins.sources.records.header import Header, find_header
+from botsieve_plugins.sources.records.header import find_header
 from botsieve_plugins.sources.records.source import RecordSource
 
 if TYPE_CHECKING:
@@ -70,9 +71,7 @@ class Argus(RecordSource):
 
             self._ra = locate("ra", "argus-client", "a binary Argus file")
             head = ",".join([*(name for _, name, _ in _COLUMNS), "Label"]).encode() + b"\n"
-        found: tuple[Header, bytes] | None = find_header(head, self.roles)
-        assert found
-        self.begin_text(*found, head)
+        self._begin_text(head)
 
     def read(self, file: Input) -> Iterator[Callable[[], Parsed]]:
         from botsieve_plugins.sources.records.program import output_of
@@ -80,5 +79,5 @@ class Argus(RecordSource):
         # The file goes in through a pipe, since ra reads meaning into the parts of a name.
         options = "-X -n -u -p 6 -Z b -c , -L -1 -r - -s".split()
         command = [self._ra, *options, *(field for _, _, field in _COLUMNS), "label"]
-        with file.open() as stream, output_of(command, stream) as blocks:
-            yield from self.numbered(blocks, self.parse)
+        with file.open() as stream, closing(output_of(command, stream)) as blocks:
+            yield from self._parse_all(blocks)

@@ -1,4 +1,4 @@
-"""Makes a part of each Argus record: IP-layer bytes, packets for each side, flags and ports."""
+"""Makes a part of each Argus record."""
 
 import re
 
@@ -9,85 +9,71 @@ from botsieve.jit import helper, kernel
 from botsieve.parsing import PORT
 from botsieve.parsing.values import INVALID
 from botsieve.schema import ICMP, TCP, UDP, UNKNOWN_PROTOCOL
+from botsieve_plugins.sources.argus.counts import (
+    complete,
+    ip_bytes,
+    link_bytes,
+    looks_refused,
+    of_one_side,
+    shared,
+)
 from botsieve_plugins.sources.argus.labels import label_column
 from botsieve_plugins.sources.argus.ports import port_names, read_port
 from botsieve_plugins.sources.argus.states import tcp_flags
-from botsieve_plugins.sources.records.layout import ICMP6, NOT_IP, Dialect, Times, Values
+from botsieve_plugins.sources.records.layout import (
+    ICMP6,
+    NOT_IP,
+    Dialect,
+    Spelled,
+    Times,
+    Values,
+    span,
+)
 from botsieve_plugins.sources.records.part import DIRECTED, UNKNOWN, set_ends, set_side, set_times
 from botsieve_plugins.sources.states import ACK, ICMP_PARTNERS, SYN
 
-ETHERNET_BYTES, VLAN_TAG_BYTES = 14, 4
-_SMALLEST_FRAME, _PADDED_FRAME, _LARGEST_FRAME = 54, 60, 1514
 _BAD_SRC_PORT, _BAD_DST_PORT, _BAD_COUNTS, _LINK_ADDRESS = 1, 2, 4, 8
 _SRC_PORT, _DST_PORT, _DIRECTION, _STATE, _ENCAPSULATION, _SRC_VLAN, _DST_VLAN, _SRC_IP = range(8)
 _SPELLED = "src_port dst_port direction state encapsulation src_vlan dst_vlan src_ip".split()
 _COUNTED = "packets src_packets dst_packets bytes src_bytes dst_bytes".split()
-Spelled = tuple[tuple[Array, Array], ...]
-
-
-@helper
-def _span(bounds: tuple[Array, Array], row: int) -> tuple[int, int]:
-    return bounds[0][row] + 1, bounds[1][row]
 
 
 @helper
 def _arrows(data: Array, at: int, end: int) -> tuple[bool, bool, bool]:
     """Whether Dir is sure of the originator, and shows the source and the destination sending."""
-    sure, forth, back = True, at >= end, at >= end
+    sure, forth, back = True, False, False
     for position in range(at, end):
         sure &= data[position] != ord("?")
         forth |= data[position] == ord(">")
         back |= data[position] == ord("<")
-    return sure, forth, back
+    return sure, forth or not back, back or not forth
 
 
 @helper
-def _sides(total: int, src: int, dst: int) -> tuple[int, int]:
-    """Any two of the three give the third."""
-    if total >= 0 and src >= 0 > dst:
-        return src, total - src if src <= total else INVALID
-    if total >= 0 and dst >= 0 > src:
-        return total - dst if dst <= total else INVALID, dst
-    return src, dst
+def _ports(
+    data: Array, spelled: Spelled, row: int, proto: int, src_sent: bool, names: Array
+) -> tuple[int, int]:
+    """For ICMP, the source's type and the code. Sport has both for ICMPv4, or is blank for 0."""
+    if proto != TCP and proto != UDP and proto != ICMP and proto != ICMP6:
+        return 0, 0
+    src = read_port(data, *span(spelled[_SRC_PORT], row), names)
+    dst = read_port(data, *span(spelled[_DST_PORT], row), names) if proto != ICMP else src >> 8
+    if proto == TCP or proto == UDP or src == INVALID:
+        return src, dst
+    if src <= 0 and not src_sent:  # Echo replies whose requests went unseen.
+        return ICMP_PARTNERS[0], 0
+    return max(src, 0) & 255, max(dst, 0) & 255
 
 
 @helper
-def _share_packets(total: int, src_bytes: int, dst_bytes: int) -> int:
-    """Estimate the source's packets: half, or as near as each side's bytes allow."""
-    share = (total + 1) // 2
-    if src_bytes > 0 and dst_bytes > 0:
-        share = min(
-            max(share, -(-src_bytes // _LARGEST_FRAME)), total + dst_bytes // -_LARGEST_FRAME
-        )
-        share = max(min(share, src_bytes // _SMALLEST_FRAME), total - dst_bytes // _SMALLEST_FRAME)
-    return min(max(share, 1), max(total - 1, 1))
+def _is_set(bounds: tuple[Array, Array], row: int) -> bool:
+    at, end = span(bounds, row)
+    return at < end
 
 
 @helper
-def _link_bytes(data: Array, at: int, end: int, is_given: bool) -> int:
-    """What Argus counted of each packet besides IP, by the first letter of Flgs."""
-    at += at < end and data[at] == ord("T")
-    if not is_given:
-        return ETHERNET_BYTES
-    letter = data[at] if at < end else 0
-    if letter == ord("v") or letter == ord("m"):
-        return ETHERNET_BYTES + VLAN_TAG_BYTES
-    return ETHERNET_BYTES if letter == ord("e") or letter == ord("*") or letter == ord("M") else 0
-
-
-@helper
-def _ip_bytes(frames: int, packets: int, link: int) -> int:
-    if frames < 0 or packets < 0:
-        return frames
-    return max(frames - link * packets, min(frames, 20 * packets))
-
-
-@helper
-def _icmp(proto: int, src_port: int, dst_port: int, src_sent: bool) -> tuple[int, int]:
-    """The source's type, and the code. Sport holds both for ICMPv4, and is blank where it is 0."""
-    kind, code = max(src_port, 0) & 255, max(src_port >> 8 if proto == ICMP else dst_port, 0) & 255
-    is_reply = not src_sent and ICMP_PARTNERS[kind] >= 0 and src_port <= 0
-    return ICMP_PARTNERS[kind] if is_reply else kind, code
+def _is_link_address(data: Array, at: int, end: int) -> bool:
+    return end - at == len("00:00:00:00:00:00") and data[at + 2] == data[at + 14] == ord(":")
 
 
 @kernel
@@ -105,75 +91,45 @@ def _fill(
     faults: Array,
 ) -> None:
     for row in range(np.uint64(len(parts))):
-        part, proto, marks, fault = parts[row], protocols[row], times[2][row], 0
-        total, frames = counted[0][row], counted[3][row]
-        src_packets, dst_packets = _sides(total, counted[1][row], counted[2][row])
-        src_frames, dst_frames = _sides(frames, counted[4][row], counted[5][row])
-        if min(src_packets, dst_packets, src_frames, dst_frames) == INVALID:
-            fault |= _BAD_COUNTS
-        directed, src_sent, dst_sent = _arrows(data, *_span(spelled[_DIRECTION], row))
+        part, proto, marks = parts[row], protocols[row], times[2][row]
+        packets = complete(counted[0][row], counted[1][row], counted[2][row])
+        frames = complete(counted[3][row], counted[4][row], counted[5][row])
+        directed, src_sent, dst_sent = _arrows(data, *span(spelled[_DIRECTION], row))
         src_flags = dst_flags = 0
-        if proto == TCP:
-            total = src_packets + dst_packets if min(src_packets, dst_packets) >= 0 else total
-            refused = total % 2 == 0 and src_packets == dst_packets
-            refused &= 0 < dst_frames <= _PADDED_FRAME * total // 2 or (
-                dst_frames < 0 and total == 2
-            )
-            at, end = _span(spelled[_STATE], row)
-            src_flags, dst_flags, doubts = tcp_flags(data, at, end, directed, total, refused)
+        if proto == TCP:  # Here the arrow shows who called, and only the flags show who sent.
+            at, end = span(spelled[_STATE], row)
+            refused = looks_refused(packets, frames)
+            src_flags, dst_flags, doubts = tcp_flags(data, at, end, directed, packets[0], refused)
             marks |= doubts
-            src_sent, dst_sent = (src_flags or not dst_flags) > 0, (dst_flags or not src_flags) > 0
-            directed &= src_flags != SYN | ACK or dst_flags & SYN != 0  # Else it may be an answer.
-        if min(src_packets, dst_packets) >= 0:
-            src_sent, dst_sent = src_packets > 0, dst_packets > 0
-        elif min(src_frames, dst_frames) >= 0:
-            src_sent, dst_sent = src_frames > 0, dst_frames > 0
-        if src_sent != dst_sent and max(src_frames, dst_frames) < 0:
-            src_frames, dst_frames = frames * src_sent, frames * dst_sent
-        if total >= 0 > max(src_packets, dst_packets):
-            both = src_sent and dst_sent
-            src_packets = (
-                _share_packets(total, src_frames, dst_frames) if both else total * src_sent
-            )
-            dst_packets = total - src_packets
+            src_sent, dst_sent = src_flags != 0 or not dst_flags, dst_flags != 0 or not src_flags
+        counts = packets if min(packets[1], packets[2]) >= 0 else frames
+        if min(counts[1], counts[2]) >= 0:
+            src_sent, dst_sent = counts[1] > 0, counts[2] > 0
+        if src_sent != dst_sent:
+            packets, frames = of_one_side(packets, src_sent), of_one_side(frames, src_sent)
+        packets = shared(packets, frames)
+        if dst_flags == SYN | ACK and not dst_sent:
+            src_flags = dst_flags
+        # Argus takes whoever sends an unprompted SYN-ACK for the originator.
+        directed &= src_flags != SYN | ACK or (dst_sent and dst_flags & SYN != 0)
+        marks |= DIRECTED if directed else 0
 
-        src_port = dst_port = 0
-        if proto == TCP or proto == UDP or proto == ICMP or proto == ICMP6:
-            src_port = read_port(data, *_span(spelled[_SRC_PORT], row), names)
-            dst_port = (
-                read_port(data, *_span(spelled[_DST_PORT], row), names) if proto != ICMP else 0
-            )
-            fault |= _BAD_SRC_PORT * (src_port == INVALID) | _BAD_DST_PORT * (dst_port == INVALID)
-        if proto == ICMP or proto == ICMP6:
-            src_port, dst_port = _icmp(proto, src_port, dst_port, src_sent)
-            proto = ICMP
-        at, end = _span(spelled[_SRC_IP], row)
-        if (
-            proto == UNKNOWN_PROTOCOL
-            and end - at == 17
-            and data[at + 2] == data[at + 14] == ord(":")
-        ):
+        src_port, dst_port = _ports(data, spelled, row, proto, src_sent, names)
+        fault = _BAD_SRC_PORT * (src_port == INVALID) | _BAD_DST_PORT * (dst_port == INVALID)
+        fault |= _BAD_COUNTS * (min(packets[0], frames[0]) == INVALID)
+        if proto == UNKNOWN_PROTOCOL and _is_link_address(data, *span(spelled[_SRC_IP], row)):
             fault |= _LINK_ADDRESS
         faults[row] = fault
 
-        marks |= DIRECTED * directed
-        side = set_ends(
-            part,
-            proto & 255,
-            src[row],
-            max(src_port, UNKNOWN),
-            dst[row],
-            max(dst_port, UNKNOWN),
-            marks,
-        )
-        link = _link_bytes(data, *_span(spelled[_ENCAPSULATION], row), has_encapsulation)
-        for vlan in (spelled[_SRC_VLAN], spelled[_DST_VLAN]):
-            if link == ETHERNET_BYTES and vlan[0][row] + 1 < vlan[1][row]:
-                link += VLAN_TAG_BYTES
-        src_bytes = _ip_bytes(src_frames, src_packets, link)
-        dst_bytes = _ip_bytes(dst_frames, dst_packets, link)
-        set_side(part, side, src_sent, src_packets, src_bytes, src_flags * src_sent)
-        set_side(part, 1 - side, dst_sent, dst_packets, dst_bytes, dst_flags * dst_sent)
+        proto = ICMP if proto == ICMP6 else proto & 255
+        src_port, dst_port = max(src_port, UNKNOWN), max(dst_port, UNKNOWN)
+        side = set_ends(part, proto, src[row], src_port, dst[row], dst_port, marks)
+        at, end = span(spelled[_ENCAPSULATION], row)
+        has_vlan = _is_set(spelled[_SRC_VLAN], row) or _is_set(spelled[_DST_VLAN], row)
+        link = link_bytes(data, at, end, has_encapsulation, has_vlan)
+        sizes = ip_bytes(frames[1], packets[1], link), ip_bytes(frames[2], packets[2], link)
+        set_side(part, side, src_sent, packets[1], sizes[0], src_flags * src_sent)
+        set_side(part, 1 - side, dst_sent, packets[2], sizes[1], dst_flags * dst_sent)
         set_times(part, times[0][row], times[1][row])
 
 

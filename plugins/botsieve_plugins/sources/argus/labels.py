@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 import pyarrow as pa
 
 from botsieve.arrays import text_array
+from botsieve_plugins.sources.records.layout import Change
 
-Change = Callable[[pa.Array], pa.Array]
 _CLASSES = {
     # Flows *to* a known host come from unknown ones, so they prove nothing.
     "background": re.compile(r"^to-|background"),

@@ -3,17 +3,12 @@
 import numpy as np
 
 from botsieve.arrays import Array
-from botsieve.jit import helper, load_word
+from botsieve.jit import find_bytes, helper, load_word, lowest_bit
 from botsieve_plugins.sources.records.part import GUESSED_FLAGS, NO_FLAGS
 from botsieve_plugins.sources.records.rules import WHOLE_PACKETS
-from botsieve_plugins.sources.states import ACK, FIN, PUSH, RST, SYN
+from botsieve_plugins.sources.states import ACK, FIN, PUSH, RST, SYN, flag_letters
 
-_OTHER_FLAG, _NO_FLAG = 0x20, 0x100
-_FLAGS = np.full(256, _NO_FLAG)
-_FLAGS[list(b"FSRPAUEC78")] = _FLAGS[list(b"fsrpauec78")] = [FIN, SYN, RST, PUSH, ACK] + [
-    _OTHER_FLAG
-] * 5
-_CHANGES = np.full((256, 2), _NO_FLAG)
+_CHANGES = np.full((256, 2), -1)
 """For `ra -z`: the flags of each side that a change of state takes."""
 _CHANGES[list(b"sSEfFR")] = [(SYN, 0), (0, SYN | ACK), (ACK, ACK), (FIN, 0), (FIN, FIN), (RST, 0)]
 _REQ, _INT, _ACC, _CON, _EST, _FIN, _CLO, _RST = (
@@ -24,13 +19,10 @@ _REQ, _INT, _ACC, _CON, _EST, _FIN, _CLO, _RST = (
 @helper
 def _exact_flags(data: Array, at: int, end: int) -> tuple[int, int]:
     """For `ra -Zb`, which writes `FSPA_SA`."""
-    first, flags = _NO_FLAG, 0
-    for position in range(at, end):
-        if data[position] == ord("_"):
-            first, flags = flags, 0
-        else:
-            flags |= _FLAGS[data[position]]
-    return first, flags
+    middle = at + lowest_bit(find_bytes(data, at, ord("_")))
+    if middle >= end:
+        return -1, -1
+    return flag_letters(data, at, middle), flag_letters(data, middle + 1, end)
 
 
 @helper
@@ -48,7 +40,7 @@ def _summary_flags(data: Array, at: int, end: int, has_handshake: bool) -> tuple
         return opened | FIN, opened | FIN
     if word == _RST:
         return opened | RST, opened
-    sent = received = 0 if at < end else _NO_FLAG
+    sent = received = 0 if at < end else -1
     for position in range(at, end):
         sent |= _CHANGES[data[position], 0]
         received |= _CHANGES[data[position], 1]
@@ -61,10 +53,10 @@ def tcp_flags(
 ) -> tuple[int, int, int]:
     """The source's flags, the destination's, and the marks that say how sure those are."""
     sent, received = _exact_flags(data, at, end)
-    if (sent | received) < _NO_FLAG:
+    if min(sent, received) >= 0:
         return sent, received, 0
     sent, received = _summary_flags(data, at, end, directed and not 0 <= packets < WHOLE_PACKETS)
-    if (sent | received) >= _NO_FLAG:
+    if min(sent, received) < 0:
         return 0, 0, NO_FLAGS
     if sent & RST and directed and looks_refused:
         return SYN, RST | ACK, GUESSED_FLAGS

@@ -19,16 +19,29 @@ from botsieve_plugins.sources.records.part import (
 from botsieve_plugins.sources.records.rules import SECOND, UNSURE, state_by_size
 from botsieve_plugins.sources.states import (
     ACK,
+    BROADCAST,
     ICMP_REQUESTS,
+    SERVER_PORTS,
     SYN,
     connection_state,
-    is_service_port,
 )
 
 _TIMING_ERROR = 2000
 """Exporters count in milliseconds, and may meter the two directions on different cards."""
+_FIRST_EPHEMERAL_PORT = 32768
+_FTP_DATA = 20
+"""The one low port that a server calls from."""
 _COUNTS = "src_port dst_port src_packets dst_packets src_bytes dst_bytes".split()
 _START, _DURATION = len(_COUNTS), len(_COUNTS) + 1
+
+
+@helper
+def _may_serve(flow: Any, side: int) -> Any:
+    port = flow["port"][side]
+    if flow["proto"] == TCP:
+        return SERVER_PORTS[1, port & 0xFFFF] or (0 < port < 1024 and port != _FTP_DATA)
+    is_broadcast = flow["low"][1 - side] == BROADCAST
+    return flow["proto"] == UDP and SERVER_PORTS[0, port & 0xFFFF] and not is_broadcast
 
 
 @helper
@@ -47,13 +60,17 @@ def _second_side_called(flow: Any) -> Any:
     lead = flow["first"][0] - flow["first"][1] if sent[0] and sent[1] else 0
     if abs(lead) >= _TIMING_ERROR and flags[0] & flags[1] & SYN:
         return lead > 0
-    if is_service_port(ports[0]) != is_service_port(ports[1]):
-        return is_service_port(ports[0])
+    if _may_serve(flow, 0) != _may_serve(flow, 1):
+        return _may_serve(flow, 0)
     if abs(lead) >= _TIMING_ERROR:
         return lead > 0
-    if sent[0] and sent[1] and flow["marks"] & ONE_WAY and ports[0] != ports[1]:
-        return ports[1] > ports[0]
-    return caller
+    if not (sent[0] and sent[1] and flow["marks"] & ONE_WAY) or ports[0] == ports[1]:
+        return caller
+    # The halves seem to start together, as they do where times are whole seconds.
+    longer = flow["last"][1] - flow["last"][0] + lead
+    if abs(longer) >= _TIMING_ERROR and min(ports[0], ports[1]) >= _FIRST_EPHEMERAL_PORT:
+        return longer > 0
+    return ports[1] > ports[0]
 
 
 @helper

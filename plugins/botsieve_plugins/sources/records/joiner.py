@@ -10,12 +10,20 @@ import numpy as np
 import pyarrow as pa
 
 from botsieve.arrays import Array, numbers, to_arrow
-from botsieve.clock import Clock
+from botsieve.clock import TRUSTED_STEP, Clock
 from botsieve.jit import helper, kernel
 from botsieve.tables import Handle, Table, evict, find, insert, is_full, key_hash, warm_index
 from botsieve_plugins.sources.records.flows import originator
 from botsieve_plugins.sources.records.part import DIRECTED, FIELDS, KEY_BITS, PART, end_of, start_of
-from botsieve_plugins.sources.records.queue import BUCKETS, dequeue, empty_queue, enqueue, first_due
+from botsieve_plugins.sources.records.queue import (
+    ASIDE,
+    BUCKETS,
+    bucket_of,
+    dequeue,
+    empty_queue,
+    enqueue,
+    first_in,
+)
 from botsieve_plugins.sources.records.rules import (
     MAX_DOUBLINGS,
     SECOND,
@@ -45,17 +53,31 @@ def _release(table: Handle, queue: Array, counters: Array, slot: int, out: Array
 
 
 @helper
-def _release_due(table: Handle, queue: Array, counters: Array, now: int, out: Array) -> None:
-    """Release what is due before `now`, and in a full table what is due first."""
+def _is_recent(flow: Any, now: int) -> bool:
+    return 0 <= (end_of(flow) + patience(flow)) // SECOND - now < BUCKETS
+
+
+@helper
+def _release_due(
+    table: Handle, queue: Array, counters: Array, until: int, jumped: bool, out: Array
+) -> None:
+    """Release what is due before `until`, and in a full table what is due first.
+
+    The clock takes a long jump only after a few records, and those have yet to wait their time.
+    """
     while (counters[_GIVEN] < len(out)) & (counters[_OPEN] > 0):
-        if counters[_SOONEST] >= now and not is_full(table):
+        if counters[_SOONEST] >= until and not is_full(table):
             return
-        slot = first_due(queue, counters[_SOONEST])
-        if slot:
-            counters[_SHED] += counters[_SOONEST] >= now
-            _release(table, queue, counters, slot, out)
-        else:
+        slot = first_in(queue, bucket_of(counters[_SOONEST]))
+        if not slot:
             counters[_SOONEST] += 1
+        elif jumped and not is_full(table) and _is_recent(table[0][slot], counters[_NOW]):
+            dequeue(queue, table[0], slot)
+            enqueue(queue, table[0], slot, ASIDE)
+            counters[_OPEN] -= 1
+        else:
+            counters[_SHED] += counters[_SOONEST] >= until
+            _release(table, queue, counters, slot, out)
 
 
 @helper
@@ -63,7 +85,21 @@ def _schedule(table: Handle, queue: Array, counters: Array, slot: int) -> None:
     flow, now = table[0][slot], counters[_NOW]
     due = min(max(end_of(flow) // SECOND, now) + patience(flow) // SECOND, now + BUCKETS - 1)
     counters[_SOONEST] = min(counters[_SOONEST], due)
-    enqueue(queue, table[0], slot, due)
+    enqueue(queue, table[0], slot, bucket_of(due))
+
+
+@helper
+def _advance(table: Handle, queue: Array, counters: Array, now: int, out: Array) -> None:
+    step, counters[_NOW] = now - counters[_NOW], now
+    jumped = not 0 <= step < TRUSTED_STEP // SECOND
+    _release_due(table, queue, counters, now if step >= 0 else _NEVER, jumped, out)
+    if not counters[_OPEN]:
+        counters[_SOONEST] = _NEVER
+    while jumped and first_in(queue, ASIDE) > 0:
+        slot = first_in(queue, ASIDE)
+        dequeue(queue, table[0], slot)
+        counters[_OPEN] += 1
+        _schedule(table, queue, counters, slot)
 
 
 @helper
@@ -137,11 +173,8 @@ def _join(
     for row in range(len(parts)):
         ahead = parts[min(row + _AHEAD, len(parts) - 1)]
         warm_index(table, key_hash(table, ahead["k0"], ahead["k1"], ahead["k2"]))
-        part, now = parts[row], clock[row] // SECOND
-        _release_due(table, queue, counters, now if now >= counters[_NOW] else _NEVER, out)
-        counters[_NOW] = now
-        if not counters[_OPEN]:
-            counters[_SOONEST] = _NEVER
+        part = parts[row]
+        _advance(table, queue, counters, clock[row] // SECOND, out)
         latest = find(table, part["k0"], part["k1"], part["k2"])
         match = _match(table, latest, part) if latest else 0
         slot = match or latest
@@ -163,7 +196,7 @@ def _join(
 
 @kernel
 def _drain(table: Handle, queue: Array, counters: Array, out: Array) -> None:
-    _release_due(table, queue, counters, _NEVER, out)
+    _release_due(table, queue, counters, _NEVER, False, out)
 
 
 class Joiner:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from botsieve import Parsed, Wanted
 from botsieve.arrays import Array, address_words, numbers, present
 from botsieve.errors import SourceError, unknown
+from botsieve.jit import helper
 from botsieve.parsing import (
     COUNT,
     TEXT,
@@ -91,6 +92,15 @@ class Values:
         self.records.reject(rows, explain)
 
 
+@helper
+def span(bounds: tuple[Array, Array], row: int) -> tuple[int, int]:
+    """Where one row's value starts and ends."""
+    return bounds[0][row] + 1, bounds[1][row]
+
+
+Change = Callable[[pa.Array], pa.Array]
+Spelled = tuple[tuple[Array, Array], ...]
+"""The bounds of each value that a dialect reads by itself."""
 Times = tuple[Array, Array, Array]
 """Each record's start and duration in microseconds, and the marks that those call for."""
 
@@ -101,9 +111,7 @@ class Dialect:
     """Fills in a zeroed part for each record."""
     remarks: re.Pattern[bytes]
     """Lines that the program prints besides its records."""
-    texts: Callable[[str, Mapping[str, str]], tuple[str, Callable[[pa.Array], pa.Array]] | None] = (
-        lambda column, names: None
-    )
+    texts: Callable[[str, Mapping[str, str]], tuple[str, Change] | None]
     """Where a wanted column that the log does not simply hold comes from, and how."""
 
 
@@ -121,7 +129,7 @@ class Layout:
             raise SourceError("its header names no start time")
         self._dialect, self._roles, self._clock = dialect, roles, clock
         self._extras = [name for name in wanted.names if name not in FLOW_COLUMNS]
-        self._changes: dict[str, Callable[[pa.Array], pa.Array]] = {}
+        self._changes: dict[str, Change] = {}
         spelled = {name.lower(): name for name in reversed(columns)}
         fields = {f" {r}": _FIELDS[r].named(name) for r, name in roles.items() if r in _FIELDS}
         for column in self._extras:

@@ -3,14 +3,16 @@
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from io import BufferedReader
+from pathlib import Path
 from threading import Thread
 from typing import IO, cast
 
-from botsieve.blocks import Block, LastLine, Readable, read_blocks
+from botsieve.blocks import Block, LastLine, LongLine, Readable, read_blocks
 from botsieve.errors import SourceError
+from botsieve_plugins.sources.records.source import DamageError
 
 _PIECE_BYTES = 1 << 20
 
@@ -38,11 +40,12 @@ def _feed(stream: Readable, pipe: IO[bytes], errors: list[OSError]) -> None:
         errors.append(error)
 
 
-@contextmanager
-def output_of(command: Sequence[str], stream: Readable | None = None) -> Iterator[Iterator[Block]]:
+def output_of(
+    command: Sequence[str], stream: Readable | None = None
+) -> Generator[Block | LongLine, None, None]:
     """The lines that a command prints, given `stream` as its input.
 
-    Both programs may complain of a damaged file and still exit 0, so any complaint is a failure.
+    Both programs may complain of a damaged file and still exit 0, so any complaint counts.
     """
     errors: list[OSError] = []
     with tempfile.TemporaryFile() as messages:
@@ -52,21 +55,18 @@ def output_of(command: Sequence[str], stream: Readable | None = None) -> Iterato
         try:
             if stream:
                 feeder.start()
-            blocks = read_blocks(cast(BufferedReader, child.stdout))
-            yield (b for b in blocks if isinstance(b, Block) and not isinstance(b, LastLine))
+            with cast(BufferedReader, child.stdout) as output:
+                yield from (b for b in read_blocks(output) if not isinstance(b, LastLine))
             child.wait()
         finally:
             child.kill()
             child.wait()
-            cast(BufferedReader, child.stdout).close()
             if stream:
                 feeder.join(1)  # It may be waiting for a pipe that never speaks again.
         messages.seek(0)
-        message = " ".join(messages.read(300).decode(errors="replace").split())
+        message = " ".join(messages.readline(300).decode(errors="replace").split())
     if errors:
         raise errors[0]
     if child.returncode or message:
-        name = command[0].rpartition("/")[2]
-        raise SourceError(
-            f"{name} could not read all of it: {message or f'status {child.returncode}'!a}"
-        )
+        message = message or f"exit status {child.returncode}"
+        raise DamageError(f"{Path(command[0]).name} could not read on from here: {message!a}")

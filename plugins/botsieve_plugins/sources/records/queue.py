@@ -7,23 +7,29 @@ from botsieve.jit import helper
 
 BUCKETS = 8192
 """Nothing is due more than this many seconds after the first that is."""
+ASIDE = BUCKETS
+"""A list outside the ring."""
 _HEAD, _TAIL = range(2)
 
 
 def empty_queue() -> Array:
     """A ring of linked lists of slots, one for each second."""
-    return np.zeros((BUCKETS, 2), np.int32)
+    return np.zeros((BUCKETS + 1, 2), np.int32)
 
 
 @helper
-def first_due(queue: Array, second: int) -> int:
-    """The slot that has waited longest for this second, or 0."""
-    return queue[np.uint64(second & (BUCKETS - 1)), _HEAD]  # type: ignore[no-any-return]
+def bucket_of(second: int) -> int:
+    return second & (BUCKETS - 1)
 
 
 @helper
-def enqueue(queue: Array, rows: Array, slot: int, second: int) -> None:
-    bucket = np.uint64(second & (BUCKETS - 1))
+def first_in(queue: Array, bucket: int) -> int:
+    """The slot that has waited longest there, or 0."""
+    return queue[np.uint64(bucket), _HEAD]  # type: ignore[no-any-return]
+
+
+@helper
+def enqueue(queue: Array, rows: Array, slot: int, bucket: int) -> None:
     row, last = rows[np.uint64(slot)], queue[bucket, _TAIL]
     row["bucket"], row["before"], row["after"] = bucket, last, 0
     if last:

@@ -16,7 +16,7 @@ from botsieve_plugins.sources.records.part import (
 from botsieve_plugins.sources.states import ACK, FIN, PUSH, RST, SYN
 
 SECOND = 1_000_000
-TCP_IDLE, OTHER_IDLE = 300 * SECOND, 60 * SECOND
+TCP_IDLE, LOGIN_IDLE, OTHER_IDLE = 300 * SECOND, 3600 * SECOND, 60 * SECOND
 SETTLING = 5 * SECOND
 """How long a SYN may be repeated, and how long packets may trail a close."""
 EXPORT_DELAY, OTHER_HALF_DELAY = 15 * SECOND, 180 * SECOND
@@ -47,6 +47,14 @@ def state_by_size(part: Any) -> int:
 
 
 @helper
+def _idle(part: Any) -> int:
+    """The longest pause in one connection. FTP, SSH and telnet sessions wait for a person."""
+    if part["proto"] != TCP:
+        return OTHER_IDLE
+    return LOGIN_IDLE if 21 <= part["port"][0] <= 23 or 21 <= part["port"][1] <= 23 else TCP_IDLE
+
+
+@helper
 def _is_closed(part: Any) -> bool:
     first, second = part["flags"][0], part["flags"][1]
     return ((first | second) & RST | first & second & FIN) != 0  # type: ignore[no-any-return]
@@ -72,10 +80,10 @@ def _may_open(part: Any) -> bool:
 @helper
 def _follows(earlier: Any, later: Any) -> bool:
     gap = start_of(later) - end_of(earlier)
-    if earlier["proto"] != TCP:
-        return gap < OTHER_IDLE
-    if gap >= TCP_IDLE:
+    if gap >= _idle(earlier):
         return False
+    if earlier["proto"] != TCP:
+        return True
     side = later["caller"]
     if later["marks"] & ONE_WAY and not earlier["sent"][side]:
         return gap <= SETTLING or not (
@@ -147,5 +155,4 @@ def patience(flow: Any) -> int:
     wait = OTHER_HALF_DELAY if lacks_half(flow) else EXPORT_DELAY
     if flow["proto"] == TCP and (_is_closed(flow) or _is_attempt(flow)):
         return wait + SETTLING + min(1000 * flow["slice_ms"], LONGEST_SLICE) * lacks_half(flow)  # type: ignore[no-any-return]
-    idle = TCP_IDLE if flow["proto"] == TCP else OTHER_IDLE
-    return wait + idle + min(1000 * flow["slice_ms"], LONGEST_SLICE)  # type: ignore[no-any-return]
+    return wait + _idle(flow) + min(1000 * flow["slice_ms"], LONGEST_SLICE)  # type: ignore[no-any-return]

@@ -8,13 +8,18 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from botsieve import Block, Parsed, Source, Wanted
+from botsieve.blocks import LongLine
 from botsieve.errors import SettingsError, SourceError
-from botsieve_plugins.sources.records.header import Header, Roles
+from botsieve_plugins.sources.records.header import Roles
 
 if TYPE_CHECKING:
     from botsieve_plugins.sources.records.assembly import Assembly
     from botsieve_plugins.sources.records.layout import Dialect
     from botsieve_plugins.sources.records.text import Text
+
+
+class DamageError(Exception):
+    """The rest of a file cannot be read."""
 
 
 class RecordSource(Source):
@@ -59,20 +64,25 @@ class RecordSource(Source):
             raise SourceError(f"its records have no {min(absent)!r}")
         self._wanted = wanted
 
-    def begin_text(self, header: Header, title: bytes, head: bytes) -> None:
-        self._text.begin(header, title, head, self._wanted, self.timezone, self.time_format)
+    def _begin_text(self, head: bytes) -> None:
+        self._text.begin(head, self._wanted, self.timezone, self.time_format)
 
     def parse(self, block: Block) -> Callable[[], Parsed]:
         return self._text.parse(block)
 
-    def numbered(
-        self, blocks: Iterable[Block], parse: Callable[[Block], Callable[[], Parsed]]
-    ) -> Iterator[Callable[[], Parsed]]:
-        """For `read`: parse lines of one record each, numbering problems from the file's first."""
+    def _parse_all(self, blocks: Iterable[Block | LongLine]) -> Iterator[Callable[[], Parsed]]:
+        """For `read`: parse lines of one record each. Damage counts as one bad record."""
         before = 0
-        for block in blocks:
-            yield partial(_moved_down, parse(block), before)
-            before += block.lines
+        try:
+            for block in blocks:
+                if isinstance(block, Block):
+                    yield partial(_moved_down, self.parse(block), before)
+                    before += block.lines
+                else:
+                    yield partial(Parsed, [], 1, [(before, "the record is too long")])
+                    before += 1
+        except DamageError as error:
+            yield partial(Parsed, [], 1, [(before, str(error))])
 
     def join(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         return self._assembly.add(batch, self._wanted.names)

@@ -8,10 +8,11 @@ import numpy as np
 
 from botsieve import Block, Parsed, Wanted
 from botsieve.arrays import Array
+from botsieve.errors import SourceError
 from botsieve.jit import find_bytes, kernel, lowest_bit
 from botsieve.parsing.columns import ColumnSplitter
 from botsieve.parsing.wallclock import WallClock, find_format
-from botsieve_plugins.sources.records.header import Header, Roles
+from botsieve_plugins.sources.records.header import Header, Roles, find_header
 from botsieve_plugins.sources.records.layout import Dialect, Layout
 
 _SAMPLES = 1000
@@ -42,9 +43,10 @@ class Text:
         self._title: list[bytes] = []
         """The lines above the header that are still to come."""
 
-    def begin(
-        self, header: Header, title: bytes, head: bytes, wanted: Wanted, zone: str, form: str
-    ) -> None:
+    def begin(self, head: bytes, wanted: Wanted, zone: str, form: str) -> None:
+        if not (found := find_header(head, self._roles)):
+            raise SourceError("it has no header")
+        header, title = found
         self._wanted, self._zone = wanted, zone
         self._title = title.split(b"\n")[:-1]
         self._form = form or find_format(_first_times(header, head[len(title) :]))
