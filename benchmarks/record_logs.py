@@ -1,19 +1,21 @@
 """Builds Argus and nfdump logs of the flows in the Zeek benchmark log.
 
-Usage: record_logs.py FORMAT WORKLOAD FILE, where WORKLOAD is once, tenfold or flood.
+Usage: record_logs.py FORMAT traffic|flood PERCENT FILE
 """
 
 import sys
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 import workloads
-from workloads import EPOCH, FIELDS, TCP_FLAGS, Record
+from workloads import EPOCH, FIELDS, RECORDS, TCP_FLAGS, Record
 
-FLOOD_RECORDS = 10_000_000
+PARTS = 50
+"""Both workloads come in this many."""
 PROTOCOLS = {"tcp": 6, "udp": 17, "icmp": 1}
 OLD_COLUMNS = (
     "ts,te,td,sa,da,sp,dp,pr,flg,fwd,stos,ipkt,ibyt,opkt,obyt,in,out,sas,das,smk,dmk,dtos,dir,nh,"
@@ -107,23 +109,27 @@ def flood(line: Callable[[Record], str]) -> Iterator[str]:
     """SYNs to one server from ever new addresses, 50,000 a second."""
     record = "- - %(host)s 4000 10.0.0.80 80 tcp - - - - S0 - - 0 S 1 44 0 0 -".split()
     form = line(record)
-    for first in range(0, FLOOD_RECORDS, 100_000):
-        numbers = np.arange(first, first + 100_000)
+    for first in range(0, RECORDS, RECORDS // PARTS):
+        numbers = np.arange(first, first + RECORDS // PARTS)
         times = np.datetime_as_string((EPOCH * 10**6 + 20 * numbers).astype("datetime64[us]"))
         yield "".join(
-            form % {"start": t, "end": t, "host": f"{20 + (n >> 24)}.{n >> 16 & 255}.{n >> 8 & 255}.{n & 255}"}
+            form
+            % {
+                "start": t,
+                "end": t,
+                "host": f"{20 + (n >> 24)}.{n >> 16 & 255}.{n >> 8 & 255}.{n & 255}",
+            }
             for n, t in zip(numbers.tolist(), times.tolist(), strict=True)
         )
 
 
-def main(name: str, workload: str, output: str) -> None:
+def main(name: str, workload: str, percent: str, output: str) -> None:
     header, line = FORMATS[name]
-    rounds = 10 if workload == "tenfold" else 1
-    parts = flood(line) if workload == "flood" else workloads.replay(line, rounds, dated=True)
+    parts = flood(line) if workload == "flood" else workloads.replay(line, dated=True)
     draft = Path(f"{output}.part")
     with draft.open("w") as file:
         file.write(header + "\n")
-        file.writelines(parts)
+        file.writelines(islice(parts, PARTS * int(percent) // 100))
     draft.replace(output)
 
 

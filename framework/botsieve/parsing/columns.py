@@ -56,7 +56,7 @@ def _is_blank(data: Array, at: int, end: int, separator: int) -> bool:
 
 
 @helper
-def _mark(data: Array, cuts: Array, chosen: Array, marks: Array, row: int) -> None:
+def _mark(data: Array, cuts: Array, chosen: Array, marks: Array, row: np.uint64) -> None:
     for value in range(np.uint64(len(chosen))):
         before, end = cuts[chosen[value]], cuts[chosen[value] + np.uint64(1)]
         if min(data[np.uint64(before + 1)], data[np.uint64(max(end - 1, 0))]) <= _QUOTE:

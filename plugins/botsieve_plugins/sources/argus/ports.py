@@ -26,7 +26,7 @@ _PADDED_WIDTH = 6
 @cache
 def port_names() -> Array:
     """The usual names and this machine's, also as `ra` cuts them to fit a padded column."""
-    ports = {}
+    ports: dict[str, int] = {}
     with suppress(OSError):
         for line in SERVICES.read_text(errors="replace").splitlines():
             words = line.partition("#")[0].lower().split()

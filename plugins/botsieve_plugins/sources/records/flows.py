@@ -67,9 +67,12 @@ def _second_side_called(flow: Any) -> Any:
     if not (sent[0] and sent[1] and flow["marks"] & ONE_WAY) or ports[0] == ports[1]:
         return caller
     # The halves seem to start together, as they do where times are whole seconds.
-    longer = flow["last"][1] - flow["last"][0] + lead
-    if abs(longer) >= _TIMING_ERROR and min(ports[0], ports[1]) >= _FIRST_EPHEMERAL_PORT:
-        return longer > 0
+    if proto == TCP and min(ports[0], ports[1]) >= _FIRST_EPHEMERAL_PORT:
+        longer = flow["last"][1] - flow["last"][0] + lead
+        if abs(longer) >= _TIMING_ERROR:
+            return longer > 0
+        if flow["packets"][0] != flow["packets"][1]:  # The handshake gives the caller one more.
+            return flow["packets"][1] > flow["packets"][0]
     return ports[1] > ports[0]
 
 

@@ -30,8 +30,9 @@ class Header:
         if len(line) > MAX_HEADER_BYTES:
             return None
         separator = bytes([max(_SEPARATORS, key=line.count)])
+        edges: tuple[int, ...] = ()
         if separator in line:
-            cells, edges = line.split(separator), ()
+            cells = line.split(separator)
         else:
             words = list(re.finditer(rb"\S+", line))
             cells, edges, separator = [w[0] for w in words], tuple(w.end() for w in words), b""

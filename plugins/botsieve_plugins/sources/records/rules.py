@@ -74,7 +74,7 @@ def _may_open(part: Any) -> bool:
         return max(part["packets"][0], part["packets"][1]) >= WHOLE_PACKETS  # type: ignore[no-any-return]
     first, second = part["flags"][0], part["flags"][1]
     only_accepts = (first | second) & (FIN | RST | PUSH | ACK) == ACK
-    return (first | second) & SYN != 0 and (first == SYN or second == SYN or not only_accepts)  # type: ignore[no-any-return]
+    return (first | second) & SYN != 0 and (first == SYN or second == SYN or not only_accepts)
 
 
 @helper
@@ -140,7 +140,7 @@ def merge(flow: Any, part: Any) -> None:
 
 @helper
 def lacks_half(flow: Any) -> bool:
-    return flow["marks"] & ONE_WAY != 0 and not (flow["sent"][0] and flow["sent"][1])  # type: ignore[no-any-return]
+    return flow["marks"] & ONE_WAY != 0 and not (flow["sent"][0] and flow["sent"][1])
 
 
 @helper
@@ -154,5 +154,5 @@ def patience(flow: Any) -> int:
     """How long to wait for more of a flow. Its next slice is logged only once that has ended."""
     wait = OTHER_HALF_DELAY if lacks_half(flow) else EXPORT_DELAY
     if flow["proto"] == TCP and (_is_closed(flow) or _is_attempt(flow)):
-        return wait + SETTLING + min(1000 * flow["slice_ms"], LONGEST_SLICE) * lacks_half(flow)  # type: ignore[no-any-return]
-    return wait + _idle(flow) + min(1000 * flow["slice_ms"], LONGEST_SLICE)  # type: ignore[no-any-return]
+        return wait + SETTLING + min(1000 * flow["slice_ms"], LONGEST_SLICE) * lacks_half(flow)
+    return wait + _idle(flow) + min(1000 * flow["slice_ms"], LONGEST_SLICE)
