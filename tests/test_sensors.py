@@ -13,8 +13,10 @@ from packets import (
     START,
     Connection,
     beacon_packets,
+    ethernet,
     long_connection_packets,
     pcap,
+    udp,
 )
 from sensors import flows_of, saved
 
@@ -35,6 +37,15 @@ TRAFFIC = {
     "long": long_connection_packets,
     "keep-alive": lambda: long_connection_packets(60, 120),
 }
+
+
+def capture_of(traffic, write):
+    """With stray packets from outside, since the meters look at their clocks only on a packet."""
+    packets = TRAFFIC[traffic]()
+    for n, time in enumerate(range(START - 7, int(packets[-1][0]) + 20, 20)):
+        stray = udp(f"198.51.{n // 250}.{1 + n % 250}", 40_000, "10.0.0.1", 30_000 + n)
+        packets.append((time, ethernet(stray)))
+    return write(pcap(sorted(packets)), "capture.pcap")
 
 
 def ra(options):
@@ -61,7 +72,7 @@ def nfdump(form):
 RECORDERS = {
     "suricata": sensors.suricata,
     "argus": sensors.argus,
-    "ra flags": ra("-n -u -Z b -c , -s +dur +sbytes"),
+    "ra flags": ra("-n -u -Z b -c , -s +dur +spkts +sbytes"),
     "ra padded": ra("-s +dur +spkts +sbytes"),
     "netflow v5": lambda capture: sensors.softflowd(capture, 5),
     "netflow v9": lambda capture: sensors.softflowd(capture, 9),
@@ -83,7 +94,7 @@ def findings(path):
 @pytest.mark.parametrize("recorder", RECORDERS)
 @pytest.mark.parametrize("traffic", TRAFFIC)
 def test_real_sensors_give_the_captures_flows_and_alerts(write, traffic, recorder):
-    capture = write(pcap(TRAFFIC[traffic]()), "capture.pcap")
+    capture = capture_of(traffic, write)
     recorded = RECORDERS[recorder](capture)
     columns = *ENDS, *COUNTS, "state"
     assert flows_of(recorded, *columns) == flows_of(capture, *columns)
@@ -101,7 +112,7 @@ def test_real_sensors_give_the_captures_flows_and_alerts(write, traffic, recorde
 )
 @pytest.mark.parametrize("traffic", TRAFFIC)
 def test_logs_with_fewer_columns_still_tell_a_beacon_from_one_connection(write, traffic, printed):
-    capture = write(pcap(TRAFFIC[traffic]()), "capture.pcap")
+    capture = capture_of(traffic, write)
     path = printed(capture)
     if path.suffix == ".txt":
         path.write_text(sensors.nfdump_csv([], flags=False) + path.read_text())
@@ -201,6 +212,6 @@ def test_every_public_argus_nfdump_and_eve_file_is_read(data):
     paths = [path for folder in folders for glob in patterns for path in folder.glob(glob)]
     assert len(paths) >= 52
     for path in paths:
-        summary = botsieve.score(path).summary
+        summary = botsieve.score(path, local_nets=["0.0.0.0/0", "::/0"]).summary
         assert summary.flows, path
         assert not summary.skipped, path

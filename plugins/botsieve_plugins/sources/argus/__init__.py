@@ -1,13 +1,14 @@
 """Argus records: what `ra` prints, binetflow files, and binary files by way of `ra`."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from botsieve import Input, Parsed, Wanted
+from botsieve import Block, Input, Parsed, Wanted
+from botsieve.blocks import LongLine
 from botsieve_plugins.sources.records.header import find_header
-from botsieve_plugins.sources.records.source import RecordSource
+from botsieve_plugins.sources.records.source import DamageError, RecordSource
 
 if TYPE_CHECKING:
     from botsieve_plugins.sources.records.layout import Dialect
@@ -32,7 +33,7 @@ _COLUMNS = [
     ("dst_vlan", "dVlan", "dvlan"),
 ]
 _OTHER_NAMES = {"lasttime": "end", "totpkts": "packets", "totbytes": "bytes"}
-_BINARY = re.compile(rb"[\x80-\x8f]...(....)?\xe5\x71\x2d\xcb|[\x80-\x8f]...\xe5\x71\x2d\xcc", re.S)
+_BINARY = re.compile(rb"[\x80-\x8f].{7}\xe5\x71[\x2d\x50]\xcb", re.DOTALL)
 """A management record with Argus's cookie: version 3, or version 5."""
 _HEADERLESS = re.compile(rb"[^\n]{8,80}\b(tcp|udp|arp)\b[^\n]{8,80}[ ,](<?[-?]>|who)[ ,\t]")
 
@@ -74,10 +75,17 @@ class Argus(RecordSource):
         self._begin_text(head)
 
     def read(self, file: Input) -> Iterator[Callable[[], Parsed]]:
+        with closing(self._printed(file)) as blocks:
+            yield from self._parse_all(blocks)
+
+    def _printed(self, file: Input) -> Generator[Block | LongLine, None, None]:
+        from botsieve_plugins.sources.argus.framing import Framed
         from botsieve_plugins.sources.records.program import output_of
 
         # The file goes in through a pipe, since ra reads meaning into the parts of a name.
         options = "-X -n -u -p 6 -Z b -c , -L -1 -r - -s".split()
         command = [self._ra, *options, *(field for _, _, field in _COLUMNS), "label"]
-        with file.open() as stream, closing(output_of(command, stream)) as blocks:
-            yield from self._parse_all(blocks)
+        with file.open() as stream:
+            yield from output_of(command, framed := Framed(stream))
+        if not framed.is_whole:
+            raise DamageError("ra could not read on from here: the file is cut off or damaged")

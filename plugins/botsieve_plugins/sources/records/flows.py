@@ -57,11 +57,9 @@ def _second_side_called(flow: Any) -> Any:
         return ICMP_REQUESTS[ports[1] & 255]
     if (flags[0] & (SYN | ACK) == SYN) != (flags[1] & (SYN | ACK) == SYN):
         return flags[1] & (SYN | ACK) == SYN
-    lead = flow["first"][0] - flow["first"][1] if sent[0] and sent[1] else 0
-    if abs(lead) >= _TIMING_ERROR and flags[0] & flags[1] & SYN:
-        return lead > 0
-    if _may_serve(flow, 0) != _may_serve(flow, 1):
+    if _may_serve(flow, 0) != _may_serve(flow, 1):  # Two exporters' clocks may differ.
         return _may_serve(flow, 0)
+    lead = flow["first"][0] - flow["first"][1] if sent[0] and sent[1] else 0
     if abs(lead) >= _TIMING_ERROR:
         return lead > 0
     if not (sent[0] and sent[1] and flow["marks"] & ONE_WAY) or ports[0] == ports[1]:

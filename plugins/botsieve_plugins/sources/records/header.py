@@ -1,5 +1,6 @@
 """The header row of a text of records. Finding one imports nothing heavy."""
 
+import csv
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -27,16 +28,17 @@ class Header:
     def of(cls, line: bytes, roles: Roles) -> "Header | None":
         """`line` as a header, if it names a protocol and both addresses."""
         line = line.rstrip(b"\r\n")
-        if len(line) > MAX_HEADER_BYTES:
+        if len(line) > MAX_HEADER_BYTES or b"\r" in line:
             return None
         separator = bytes([max(_SEPARATORS, key=line.count)])
         edges: tuple[int, ...] = ()
         if separator in line:
-            cells = line.split(separator)
+            cells = next(csv.reader([line.decode(errors="replace")], delimiter=separator.decode()))
         else:
             words = list(re.finditer(rb"\S+", line))
-            cells, edges, separator = [w[0] for w in words], tuple(w.end() for w in words), b""
-        names = tuple(cell.strip(b' "').decode(errors="replace") for cell in cells)
+            cells, separator = [word[0].decode(errors="replace") for word in words], b""
+            edges = tuple(word.end() for word in words)
+        names = tuple(cell.strip(' "') for cell in cells)
         places: dict[str, int] = {}
         for place, name in enumerate(names):
             if name.lower() in roles:

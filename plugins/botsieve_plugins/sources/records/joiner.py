@@ -200,8 +200,8 @@ def _drain(table: Handle, queue: Array, counters: Array, out: Array) -> None:
 
 
 class Joiner:
-    def __init__(self, limit: int = MAX_OPEN_FLOWS) -> None:
-        self._table = Table(FIELDS, limit)
+    def __init__(self) -> None:
+        self._table = Table(FIELDS, MAX_OPEN_FLOWS)
         self._queue = empty_queue()
         self._counters = np.zeros(5, np.int64)
         self._clock = Clock()

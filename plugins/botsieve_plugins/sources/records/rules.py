@@ -93,7 +93,7 @@ def _follows(earlier: Any, later: Any) -> bool:
     if pause < 0 or start_of(later) == earlier["first"][side]:
         return True
     # An active time-out cuts a busy connection: the pause is short beside the slice.
-    is_cut = SECOND <= 1000 * earlier["slice_ms"] >= pause
+    is_cut = max(SECOND, pause) <= 1000 * max(earlier["slice_ms"], later["slice_ms"])
     guessed = later["marks"] & GUESSED_FLAGS != 0
     if _is_closed(earlier):
         return gap <= SETTLING and (not _may_open(later) or (guessed and is_cut))
