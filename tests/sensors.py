@@ -111,7 +111,10 @@ def softflowd(capture, version):
     ) as collector:
         try:
             _wait(lambda: any(folder.iterdir()) and _unread(port) == 0)
-            options = f"-d -a -v {version} -A milli -n 127.0.0.1:{port} -c none -p softflowd.pid"
+            # Reading a file, softflowd expires flows only when its table is full.
+            options = (
+                f"-d -a -m 8 -v {version} -A milli -n 127.0.0.1:{port} -c none -p softflowd.pid"
+            )
             run("softflowd", "-r", capture.name, *options.split(), cwd=capture.parent)
             _wait(lambda: _unread(port) == 0)
         finally:

@@ -31,6 +31,7 @@ def one_port_beacon():
     return [packet for call in calls for packet in call.open().exchange().close().packets]
 
 
+BEACONS = "beacon", "one-port"
 TRAFFIC = {
     "beacon": beacon_packets,
     "one-port": one_port_beacon,
@@ -99,7 +100,7 @@ def test_real_sensors_give_the_captures_flows_and_alerts(write, traffic, recorde
     columns = *ENDS, *COUNTS, "state"
     assert flows_of(recorded, *columns) == flows_of(capture, *columns)
     expected = findings(capture)
-    is_beacon = traffic in ("beacon", "one-port")
+    is_beacon = traffic in BEACONS
     assert [(host, peers) for host, _, peers in expected] == [(HOST, [(PEER, 8080)])] * is_beacon
     assert findings(recorded) == expected
 
@@ -116,7 +117,9 @@ def test_logs_with_fewer_columns_still_tell_a_beacon_from_one_connection(write, 
     path = printed(capture)
     if path.suffix == ".txt":
         path.write_text(sensors.nfdump_csv([], flags=False) + path.read_text())
-    assert flows_of(path, *ENDS) == flows_of(capture, *ENDS)
+    calls = flows_of(path, "src_ip", "dst_ip").count((HOST, PEER))
+    # Without flags, a close that follows a pause looks like a short connection of its own.
+    assert calls == 60 if traffic in BEACONS else 1 <= calls <= 2
     assert [host for host, *_ in findings(path)] == [host for host, *_ in findings(capture)]
 
 
