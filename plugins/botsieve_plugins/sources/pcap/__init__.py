@@ -96,7 +96,8 @@ class Pcap(Source):
             from botsieve_plugins.features.moore.measure import measure
 
             # NaN stands for null here, as it does in a feature set's matrix.
-            columns.update(zip(STATISTICS, map(to_arrow, measure(*finished)), strict=True))
+            rows, values = len(finished.flows), to_arrow(measure(*finished).ravel())
+            columns |= {name: values.slice(n * rows, rows) for n, name in enumerate(STATISTICS)}
         return flow_batch(columns, self._wanted.names, len(finished.flows))
 
     def flush(self) -> pa.RecordBatch | None:

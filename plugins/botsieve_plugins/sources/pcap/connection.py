@@ -42,7 +42,7 @@ FLOW_FIELDS: list[tuple[Any, ...]] = [
     ("log_cut", "?"),
 ]
 
-_BRIEF, _LOOKUP, _DATAGRAM, _STREAM, _INTERACTIVE = range(5)
+BRIEF, _LOOKUP, _DATAGRAM, _STREAM, _INTERACTIVE = range(5)
 TIMEOUTS = np.array([5, 10, 60, 300, 3600]) * MICRO
 """Of each queue of flows."""
 _SILENT, _SYN_SENT, _SYN_ACK_SENT, _PARTIAL, _OPEN, _CLOSED, _RESET = range(7)
@@ -146,14 +146,14 @@ def _follow_tcp(flow: Record, side: int, header: Record) -> int:
         closed[side] = True
         if phase[side] == _RESET or closed[peer] or phase[peer] == _SILENT:
             flow["ending"] = True
-            return _BRIEF
+            return BRIEF
     if flow["ending"]:
         return -1
     caller, called = phase[flow["origin"]], phase[1 - flow["origin"]]
     if _SYN_SENT <= caller <= _SYN_ACK_SENT and called == _SILENT:
-        return -1 if flow["queue"] == _BRIEF else _BRIEF
+        return -1 if flow["queue"] == BRIEF else BRIEF
     if caller == _RESET or called == _RESET:
-        return _BRIEF
+        return BRIEF
     return _INTERACTIVE if flow["interactive"] else _STREAM
 
 

@@ -17,7 +17,7 @@ from botsieve_plugins.sources.pcap.packet import HEADER, MICRO, NOT_IP, PACKET
 from botsieve_plugins.sources.pcap.packetlog import MAX_FLOW_PACKETS, PacketLog
 from botsieve_plugins.sources.pcap.queues import empty_queues
 
-BATCH_FLOWS = 8192
+BATCH_FLOWS = 16_000
 LOGGED_PER_FLOW = 4
 """The packet log's bound, as a multiple of the flow table's."""
 
@@ -48,11 +48,11 @@ class Meter:
     """What comes out depends on the packets alone, however they are cut into runs."""
 
     def __init__(self, max_flows: int, keep_packets: bool) -> None:
-        self._keep_packets = keep_packets
+        self._keep_packets, self._quarter = keep_packets, -(-max_flows // 4)
         self._tables = {
             "flows": Table(FLOW_FIELDS, max_flows),
             "datagrams": Table(fragments.FIELDS, fragments.MAX_DATAGRAMS),
-            "pairs": Table([("start", "i8")], max_flows),
+            "pairs": Table([("start", "i8")], self._quarter),
         }
         self._log = PacketLog(LOGGED_PER_FLOW * max_flows * keep_packets)
         self._queues, self._counters = empty_queues(), np.zeros(len(metering.COUNTERS), np.int64)
@@ -71,10 +71,11 @@ class Meter:
             pairs.reserve(len(packets) * self._keep_packets),
             self._log.reserve(len(packets), flows.rows),
             self._queues,
+            self._quarter,
             self._counters,
             *self._done,
         )
-        return metering.meter(tables, packets, headers, at_end)
+        return metering.meter(tuple(tables), packets, headers, at_end)
 
     def add(self, packets: Array, headers: Array) -> Iterator[Finished]:
         """Gives full batches only; `take` gives the rest."""

@@ -1,10 +1,19 @@
 """The loop that sorts packets into flows, and gives up each flow when its time has run out."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from botsieve.arrays import Array
-from botsieve.jit import helper, kernel, mix, stir
-from botsieve.tables import Handle, evict, find, insert, is_full, next_candidate
+from botsieve.jit import helper, kernel, prefetch, stir
+from botsieve.tables import (
+    Handle,
+    evict,
+    find,
+    insert,
+    is_full,
+    key_hash,
+    next_candidate,
+    warm_index,
+)
 from botsieve_plugins.sources.pcap import packetlog
 from botsieve_plugins.sources.pcap.connection import (
     Record,
@@ -15,13 +24,13 @@ from botsieve_plugins.sources.pcap.connection import (
 )
 from botsieve_plugins.sources.pcap.fragments import add_fragment
 from botsieve_plugins.sources.pcap.packet import BAD_TIME, GOOD, MICRO
-from botsieve_plugins.sources.pcap.packetlog import append, is_crowded, is_kept, take
+from botsieve_plugins.sources.pcap.packetlog import append, is_crowded, is_kept, take, warm
 from botsieve_plugins.sources.pcap.queues import (
     NO_QUEUE,
     has_expired,
-    least_missed,
     leave,
     next_due,
+    to_shed,
     wait,
 )
 
@@ -29,6 +38,7 @@ COUNTERS = "previous earlier shed unwrapped later joined cut done done_packets".
 _PREVIOUS, _EARLIER, SHED, UNWRAPPED, LATER, JOINED, CUT, DONE, DONE_PACKETS = range(len(COUNTERS))
 _TRUSTED_STEP = 3600 * MICRO
 _END_OF_TIME = 1 << 61
+_LOOKAHEAD = 8
 
 
 class Tables(NamedTuple):
@@ -37,6 +47,8 @@ class Tables(NamedTuple):
     pairs: Handle
     log: packetlog.Handle
     queues: Array
+    max_brief: int
+    """How many flows may be unanswered or closed, and waiting."""
     counters: Array
     done: Array
     """Finished flows, and their packets end to end."""
@@ -71,14 +83,20 @@ def _is_over(flow: Record, side: int, packet: Record, header: Record) -> bool:
 
 
 @helper
+def _pair_key(k0: int, k1: int) -> tuple[int, int, int]:
+    return min(k0, k1), max(k0, k1), 0
+
+
+@helper
 def _since_last(pairs: Handle, flow: Record) -> int:
-    place, gap = find(pairs, flow["k0"] ^ flow["k1"], mix(0, flow["k0"] + flow["k1"]), 0), -1
+    key = _pair_key(flow["k0"], flow["k1"])
+    place, gap = find(pairs, *key), -1
     if place:
         gap = max(flow["start"] - pairs[0][place]["start"], -1)
     else:
         if is_full(pairs):
             evict(pairs, next_candidate(pairs))
-        place = insert(pairs, flow["k0"] ^ flow["k1"], mix(0, flow["k0"] + flow["k1"]), 0)
+        place = insert(pairs, *key)
     pairs[0][place]["start"] = flow["start"]
     return gap
 
@@ -107,6 +125,11 @@ def _has_room(tables: Tables) -> bool:
 def _finish(tables: Tables, slot: int) -> None:
     flows, counters = tables.flows[0], tables.counters
     flow = flows[slot]
+    heir = flows[flow["after"]]  # It is likely to finish next.
+    warm(tables.log, heir)
+    warm_index(tables.flows, key_hash(tables.flows, heir["k0"], heir["k1"], heir["k2"]))
+    for line in range(0, flows.itemsize, 64):
+        prefetch(flows, heir["after"] * flows.itemsize + line)
     flow["state"] = final_state(flow)
     tables.done[counters[DONE]] = flow
     counters[DONE] += 1
@@ -120,17 +143,22 @@ def _finish(tables: Tables, slot: int) -> None:
 
 
 @kernel
-def meter(tables: Tables, packets: Array, headers: Array, at_end: bool) -> int:
+def meter(parts: Any, packets: Array, headers: Array, at_end: bool) -> int:
     """Give how many packets were taken: fewer than all if `done` or the packet log is full.
 
+    `parts` are `Tables` as a plain tuple, which numba takes in a hundred times faster.
     With `at_end`, the one packet given stands for the end of time.
     """
+    tables = Tables(*parts)
     flows, counters, row = tables.flows[0], tables.counters, 0
     while row < len(packets) and _has_room(tables) and not is_crowded(tables.log):
         packet, header = packets[row], headers[row]
         if packet["outcome"] >= BAD_TIME:
             row += 1
             continue
+        _, k0, k1, k2 = _key(packets[min(row + _LOOKAHEAD, len(packets) - 1)])
+        warm_index(tables.flows, key_hash(tables.flows, k0, k1, k2))
+        warm_index(tables.pairs, key_hash(tables.pairs, *_pair_key(k0, k1)))
         time, slot = packet["time"], 0
         whole = packet["outcome"] == GOOD and not packet["later"]
         side, k0, k1, k2 = _key(packet)
@@ -139,9 +167,9 @@ def meter(tables: Tables, packets: Array, headers: Array, at_end: bool) -> int:
             slot = find(tables.flows, k0, k1, k2)
             if slot and _is_over(flows[slot], side, packet, header):
                 ending = slot
-            elif not slot and is_full(tables.flows):
-                ending = least_missed(tables.queues)
-                counters[SHED] += 1
+            elif not slot:
+                ending = to_shed(tables.queues, is_full(tables.flows), tables.max_brief)
+                counters[SHED] += ending > 0
         if ending:
             _finish(tables, ending)
             continue

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from botsieve.arrays import Array
-from botsieve.jit import helper, kernel
+from botsieve.jit import helper, kernel, prefetch
 from botsieve_plugins.sources.pcap.connection import Record
 from botsieve_plugins.sources.pcap.packet import HEADER
 
@@ -57,6 +57,7 @@ def append(log: Handle, flow: Record, header: Record) -> None:
     place = counters[_FREE]
     if place:
         counters[_FREE] = pool[place]["next"]
+        prefetch(pool, counters[_FREE] * pool.itemsize)
     else:
         place = counters[_USED] = counters[_USED] + 1
     counters[_COUNT] += 1
@@ -67,6 +68,13 @@ def append(log: Handle, flow: Record, header: Record) -> None:
         flow["log_first"] = place
     flow["log_last"] = place
     flow["logged"] += 1
+
+
+@helper
+def warm(log: Handle, flow: Record) -> None:
+    """Start fetching what `take` will read."""
+    prefetch(log[0], flow["log_first"] * log[0].itemsize)
+    prefetch(log[0], flow["log_last"] * log[0].itemsize)
 
 
 @helper

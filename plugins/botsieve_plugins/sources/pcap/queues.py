@@ -4,7 +4,7 @@ import numpy as np
 
 from botsieve.arrays import Array
 from botsieve.jit import helper
-from botsieve_plugins.sources.pcap.connection import TIMEOUTS, Record
+from botsieve_plugins.sources.pcap.connection import BRIEF, TIMEOUTS, Record
 from botsieve_plugins.sources.pcap.packet import MICRO
 
 _FIRST, _LAST, _LENGTH = range(3)
@@ -69,8 +69,12 @@ def next_due(queues: Array, flows: Array, now: int) -> int:
 
 
 @helper
-def least_missed(queues: Array) -> int:
-    """The stalest flow of the longest queue, so that a flood sheds its own kind."""
+def to_shed(queues: Array, is_full: bool, max_brief: int) -> int:
+    """The slot of a flow that has to make room for a new one, or 0. A flood sheds its own kind."""
+    if queues[BRIEF, _LENGTH] >= max_brief:
+        return queues[BRIEF, _FIRST]  # type: ignore[no-any-return]
+    if not is_full:
+        return 0
     longest = 0
     for number in range(1, len(queues)):
         if queues[number, _LENGTH] > queues[longest, _LENGTH]:
