@@ -15,7 +15,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _causes(counts: Counter[str]) -> str:
+def causes(counts: Counter[str]) -> str:
     listed = ", ".join(f"{count:,} {cause}" for cause, count in counts.most_common() if count)
     return f" ({listed})" if listed else ""
 
@@ -83,11 +83,11 @@ class Summary:
     def reading(self) -> str:
         parts = [
             f"Read {counted(self.flows, 'flow')} from {counted(self.files, 'file')}",
-            f"skipped {counted(self.skipped, 'bad record')}{_causes(self.skipped_as)}",
+            f"skipped {counted(self.skipped, 'bad record')}{causes(self.skipped_as)}",
         ]
         if self.other:
             parts.append(
-                f"passed over {counted(self.other, 'other record')}{_causes(self.other_as)}"
+                f"passed over {counted(self.other, 'other record')}{causes(self.other_as)}"
             )
         if self.joined:
             parts.append(f"joined {counted(self.joined, 'record')} into longer flows")

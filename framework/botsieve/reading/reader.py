@@ -16,7 +16,7 @@ from botsieve.reading.logfile import LogFile
 from botsieve.reading.overlap import Coverage, Repeats
 from botsieve.reading.sources import Sources
 from botsieve.reading.survey import Log, survey
-from botsieve.summary import MAX_REPORTS_PER_FILE, Summary, counted
+from botsieve.summary import MAX_REPORTS_PER_FILE, Summary, causes, counted
 from botsieve.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -36,6 +36,7 @@ class Reader:
     ) -> None:
         self._sources, self._wanted, self._workers = sources, wanted, workers
         self._summary, self._block_bytes = summary, block_bytes
+        self._flowless: list[str] = []
         self.logs = survey(files, sources, wanted, summary)
 
     def batches(self, progress: Progress | None = None) -> Iterator[pa.RecordBatch]:
@@ -46,7 +47,7 @@ class Reader:
         }
         places = {id(one): place for place, one in enumerate(self.logs)}
         done, total = 0, sum(found.file.size for found in self.logs)
-        current = None
+        current, before = None, self._summary.flows
         for found, flows in self._flows(self.logs, self._summary):
             earlier = repeats[found.series].covers(places[id(found)], flows)
             if covers := coverage[found.series] + earlier:
@@ -60,6 +61,8 @@ class Reader:
                 progress(done + current.position, total, self._summary.flows)
             if flows.num_rows:
                 yield flows
+        if self._summary.flows == before:  # Beside other files' flows, that is no fault.
+            self._summary.failures += self._flowless
 
     def _coverage(self) -> dict[object, list[Coverage]]:
         """For each series, what the better ones hold. That takes a first pass over those."""
@@ -98,7 +101,7 @@ class Reader:
                     raise
                 summary.failures.append(str(error))
             else:
-                account.close(source)
+                account.close(source, self._flowless)
             if found is last[found.series]:  # Even if it failed: earlier files left flows open.
                 with found.entry.running():
                     while rest := source.flush():
@@ -112,8 +115,21 @@ class Reader:
         file = found.file
         source.begin(file.start() if found.whole else file.head(), self._wanted)
         if found.whole:
-            return (partial(_finish, None, work) for work in source.read(file))
+            return _whole_tasks(source, file)
         return (_task(source, block, file) for block in file.blocks(self._block_bytes))
+
+
+def _whole_tasks(source: Source, file: LogFile) -> Iterator[Callable[[], tuple[int, Parsed]]]:
+    """A failure waits its turn, so that the work before it is not lost."""
+
+    def fail(error: Exception) -> tuple[int, Parsed]:
+        raise error
+
+    try:
+        for work in source.read(file):
+            yield partial(_finish, None, work)
+    except (SourceError, OSError) as error:
+        yield partial(fail, error)
 
 
 def _task(
@@ -157,10 +173,14 @@ class _Account:
         summary.skipped += parsed.skipped
         summary.skipped_as += parsed.skipped_as
 
-    def close(self, source: Source) -> None:
+    def close(self, source: Source, flowless: list[str]) -> None:
+        """Add to `flowless` why the file gave no flows, if its records were good."""
         if (summary := self._summary) is None:
             return
         name = self._file.name
+        if not self._records and self._other >= max(self._skipped, 1):
+            records = counted(self._other, "record") + causes(self._other_as)
+            flowless.append(f"{name}: no flow among its {records}; {source.empty_hint}")
         if not self._records and self._other and not self._file.chosen:
             summary.left_alone.append(name)
             return
@@ -175,10 +195,7 @@ class _Account:
         if not self._records and self._skipped > self._other:
             line, problem = self._problems[0] if self._problems else (1, "it is bad")
             summary.failures.append(f"{name}: no record is usable (line {line}: {problem})")
-        elif not self._records and self._other:
-            records = counted(self._other, "record")
-            summary.failures.append(f"{name}: no flow among its {records}; {source.empty_hint}")
-        elif not self._records and self._file.fault:
+        elif not self._records and not self._other and self._file.fault:
             summary.failures.append(f"{name}: {self._file.fault} before its first record")
         elif self._skipped > len(self._problems):
             log.warning("%s: skipped %s in all", name, counted(self._skipped, "bad record"))

@@ -102,7 +102,7 @@ def _measure(
     first = 0
     for number in range(len(flows)):
         flow, out = flows[number], tile[number % _TILE_ROWS]
-        headers, origin = packets[first : first + flow["logged"]], np.int64(flow["origin"])
+        headers, origin = packets[first : first + flow["logged"]], flow["origin"]
         first += len(headers)
         for column in range(len(out)):
             out[column] = np.nan

@@ -29,7 +29,7 @@ _MAX_FLOWS = 1 << 26
 class Pcap(Source):
     """Meters packets into flows by Zeek's rules. Open flows carry over from file to file."""
 
-    empty_hint = "only IP packets make flows, and encrypted 802.11 frames hide theirs"
+    empty_hint = "only unencrypted IP packets, on the link types in docs/pcap.md, make flows"
     measures, measured_from = frozenset(STATISTICS), "packets"
 
     def __init__(self, max_flows: int = 1 << 20, unwrap: bool = True) -> None:
@@ -68,7 +68,7 @@ class Pcap(Source):
                     for finished in self._meter.add(packets, headers):
                         yield partial(self._parsed, finished, tally)
                         tally = Parsed()
-        except SourceError:
+        except (SourceError, OSError):
             yield partial(self._parsed, self._meter.take(), tally)
             raise
         yield partial(self._parsed, self._meter.take(), tally)

@@ -107,13 +107,11 @@ class Meter:
             "joined {n} IP fragment{s} to the first": joined,
             "passed over {n} IP fragment{s} with no first": later - joined,
             "took statistics from only the first packets of {n} flow{s}": counts[metering.CUT],
+            "forgot when {n} pair{s} of hosts last talked": self._tables["pairs"].shed,
         }
 
     def shed(self) -> dict[str, int]:
-        return {
-            "open flows": int(self._counters[metering.SHED]),
-            "host pairs": self._tables["pairs"].shed,
-        }
+        return {"open flows": int(self._counters[metering.SHED])}
 
     def get_state(self) -> dict[str, Any]:
         return {name: table.get_state() for name, table in self._tables.items()} | {
