@@ -145,9 +145,7 @@ class History:
     def prepare(self, change: Record, final: bool) -> None:
         """Add a journal entry or a snapshot. After a `final` one, nothing needs replaying."""
         size = self._journal_bytes + self._unsaved_bytes
-        if self._unsaved is None or size > (
-            0 if final else max(2 * self.snapshot_bytes, _SMALL_BYTES)
-        ):
+        if self._unsaved is None or size > (0 if final else max(self.snapshot_bytes, _SMALL_BYTES)):
             document = {
                 "setup": self.setup.get_state(self._sensor),
                 "pipeline": self.pipeline.get_state(),

@@ -10,7 +10,6 @@ import click
 from botsieve.cli.commands.watch import state_option
 from botsieve.cli.common import FILE
 from botsieve.cli.terminal import printable
-from botsieve.summary import counted
 from botsieve.watching.options import state_folder
 
 _SHOWN_EVENTS = 5
@@ -40,6 +39,8 @@ def status(state: Path | None, config: Path | None, style: str) -> None:
 
 
 def _lines(found: dict[str, Any], folder: Path) -> Iterator[str]:
+    from botsieve.summary import counted
+
     doing = "Running" if found["running"] else "Not running"
     yield f"{doing}, with {counted(found['open_incidents'], 'open incident')}. State: {folder}"
     if found["paused"]:
@@ -63,6 +64,8 @@ def _lines(found: dict[str, Any], folder: Path) -> Iterator[str]:
 
 
 def _sensor(sensor: dict[str, Any]) -> Iterator[str]:
+    from botsieve.summary import counted
+
     counts = [f"{counted(sensor['flows'], 'flow')} read", f"{sensor['rejected']:,} rejected"]
     more = {"not_judged": "not judged", "repeated": "repeated", "hidden": "hidden by allow rules"}
     counts += [f"{sensor[name]:,} {words}" for name, words in more.items() if sensor[name]]
