@@ -12,7 +12,7 @@ import botsieve
 from botsieve.errors import ModelError, SettingsError, SourceError
 from botsieve.learning.identifiers import role_by_name
 from botsieve.modelfile import load_model
-from botsieve.parsing.tabular.spelling import parse_number
+from botsieve.parsing.tabular.spelling import Style, parse_number
 from logs import small_log
 
 QUICK = 'features = ["behaviour"]\ndetectors = [{name = "xgboost", options = {n_estimators = 5}}]'
@@ -123,6 +123,11 @@ def test_text_among_numbers_is_a_bad_record(train, write, caplog):
     assert "a.csv:6: skipped: 'Total Bytes' is 'lots', not a number" in caplog.text
 
 
+def test_a_stray_quote_in_the_first_row_costs_that_row_only(train, write):
+    _, about = train(write(dataset().to_csv().replace("\n0,", '\n0,"'), "a.csv"))
+    assert sum(about["captures"][0]["rows"].values()) == 299
+
+
 def test_files_without_the_label_take_their_names_as_classes(train, write):
     frame = dataset().drop(columns="attack_cat")
     for label, name in {"BENIGN": "benign_traffic", "Flood": "mirai.udp", "Scan": "Scan"}.items():
@@ -193,11 +198,13 @@ def test_names_tell_identifiers_and_labels_from_measurements():
     assert set(map(role_by_name, others.split())) == {None}
 
 
-def test_a_dataset_with_local_addresses_gets_incidents(train):
+def test_a_dataset_with_local_addresses_gets_incidents(train, tmp_path):
     frame = dataset(900)
     frame["Src IP"] = np.where(frame["Label"] == "Flood", "10.0.0.7", "198.51.100.1")
     frame["Dst IP"], frame["Timestamp"] = "203.0.113.9", 1.7e9 + 60 * frame.index
-    result = botsieve.score(frame, models=train(frame)[0], verdicts=True)
+    result = botsieve.score(
+        frame, models=train(frame)[0], verdicts=True, report=tmp_path / "a.html"
+    )
     assert {incident["host"] for incident in result.incidents} == {"10.0.0.7"}
     assert result.verdicts["score"].null_count == 0
 
@@ -207,6 +214,11 @@ def test_numbers_are_read_in_either_convention(number, whole):
     assert parse_number(repr(number)) == number
     assert parse_number(repr(number).replace(".", ","), ",") == number
     assert parse_number(f"{whole:,}") == parse_number(f"{whole:,}".replace(",", "."), ",") == whole
+
+
+def test_a_list_of_ports_does_not_make_the_comma_a_decimal_mark():
+    assert Style.of(["22,80", "0.5", "12.25", "1.234"], ",").decimal == "."
+    assert Style.of(["0,5", "192.168.100.200", "1.234"], ";").decimal == ","
 
 
 def test_other_spellings_of_numbers():

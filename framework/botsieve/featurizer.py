@@ -66,7 +66,7 @@ class Featurizer(Stateful):
         needs = [name for name in needs if name not in PLACEMENT_COLUMNS]
         return Wanted(
             tuple(dict.fromkeys((*(() if self._rows_only else IDENTITY), *needs, *required))),
-            (*IDENTITY, "flow_id", "duration", *placement.COLUMNS, *optional),
+            (*IDENTITY, "flow_id", "duration", "dst_bytes", *placement.COLUMNS, *optional),
         )
 
     def names(self, choices: Iterable[FeatureChoice]) -> list[str]:

@@ -50,7 +50,7 @@ class _Profile:
             given = given.cast(pa.string())
         try:
             values, is_text = read_numbers(given, cells.style)
-        except pa.ArrowException:  # Lists and the like, which count as empty.
+        except pa.ArrowException:  # Lists and the like, which count as neither.
             return
         except SourceError as error:
             raise SourceError(f"column {name!r}: {error}") from None
@@ -71,7 +71,7 @@ class _Profile:
     def objection(self, kept: bool) -> str | None:
         """Why it is no feature. `kept` overrules what is only a suspicion."""
         if not self.numbers + self.texts:
-            return "empty"
+            return "without numbers or text"
         if self.texts > self.numbers:
             suspect = identifiers.are_identifiers(sorted(self.levels))
         else:

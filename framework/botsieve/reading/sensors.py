@@ -47,7 +47,11 @@ def _sensors_in(table: Table | None, unnamed: str) -> list[str]:
     if column := columns.get(SENSOR):
         with table.naming_errors():
             for cells in table.cells(columns.values()):
-                found |= dict.fromkeys(cells.column(column).cast(pa.string()).unique().to_pylist())
+                try:
+                    named = cells.column(column).cast(pa.string())
+                except pa.ArrowException:
+                    raise SourceError(f"column {column!r} does not hold text") from None
+                found |= dict.fromkeys(named.unique().to_pylist())
                 if len(found) > MAX_SENSORS:
                     raise SourceError(f"its column {column!r} names over {MAX_SENSORS:,} sensors")
     names = [name for name in found if name]

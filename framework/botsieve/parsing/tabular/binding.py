@@ -103,8 +103,6 @@ class Binding:
             return given, ~present(given)
         if field.type is Type.TIME:
             values, bad = self._times(given, cells), np.zeros(len(given), np.bool_)
-        elif field.type is Type.SECONDS and pa.types.is_duration(given.type):
-            values, bad = _microseconds(given), np.zeros(len(given), np.bool_)
         elif field.type in (Type.COUNT, Type.SECONDS):
             values, bad = read_numbers(given, cells.style)
             values = np.round(values * MICRO) if field.type is Type.SECONDS else values

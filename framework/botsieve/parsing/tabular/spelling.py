@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,7 @@ from botsieve.errors import SourceError
 MISSING = frozenset(("", *"- -- --- ? na n/a nan -nan null none #n/a #div/0! #name? #num!".split()))
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _UNITS = {"%": 0.01, " k": 1e3, " m": 1e6, " g": 1e9, " t": 1e12}
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,' \u2019])\d{3}(\1\d{3})*(?!\1)([.,]\d+)?")
 _MARKED = re.compile(r"[+-]?[\d.,]*([.,])\d+([eE][+-]?\d+)?")
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -35,7 +37,7 @@ class Style:
     @classmethod
     def of(cls, cells: Iterable[str], separator: str) -> "Style":
         """What a sample of a table's cells shows."""
-        marks: set[str] = set()
+        marks: Counter[str] = Counter()
         open_marks: set[str] = set()
         orders = set()
         for cell in set(map(str.strip, cells)):
@@ -45,11 +47,11 @@ class Style:
                 open_marks.add(cell[-4])
             elif number := _MARKED.fullmatch(cell):
                 if cell.count(mark := number[1]) == 1:
-                    marks.add(mark)
+                    marks[mark] += 1
                 elif cell.count(".") != 3 and _THOUSANDS.fullmatch(cell):  # Not an address.
-                    marks.add("," if mark == "." else ".")
+                    marks["," if mark == "." else "."] += 1
         doubtful = open_marks & {",": set(), ";": {".", ","}}.get(separator, {","})
-        decimal = "," if "," in marks else "." if marks or not doubtful else None
+        decimal = "," if marks[","] > marks["."] else "." if marks or not doubtful else None
         orders.discard(None)
         return cls(decimal, orders.pop() if len(orders) == 1 else None)
 
@@ -97,6 +99,9 @@ def each_value(text: pa.Array, convert: Callable[[str], Any], null: Any) -> Arra
 def read_numbers(given: pa.Array, style: Style) -> tuple[Array, Array]:
     """A column as float64, NaN where it is missing or bad, and which of its values are bad."""
     good = np.zeros(len(given), np.bool_)
+    if pa.types.is_duration(given.type):  # As seconds.
+        ticks = given.cast(pa.int64()).cast(pa.float64(), safe=False)
+        return numbers(ticks, math.nan) / _PER_SECOND[given.type.unit], good
     if not pa.types.is_string(given.type):
         return numbers(given.cast(pa.float64(), safe=False), math.nan), good
     data, offsets = text_bytes(given)

@@ -54,6 +54,8 @@ def _best_row(text: str, separator: str) -> tuple[int, Header] | None:
         return None
     names = [_names(cells) for cells, _ in rows]
     widths = [(len(trimmed(cells)), len(cells)) for cells, _ in rows]
+    if len(rows) > 1 and rows[-1][0][-1].count("\n") > 1:  # A stray quote took in all the rest.
+        widths[-1] = widths[-2]
     for at in sorted(range(len(rows)), key=lambda at: -names[at]):
         (named_width, width), below = widths[at], widths[at + 1 :]
         fitting = sum(filled <= width < 2 * whole for filled, whole in below)
