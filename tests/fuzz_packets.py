@@ -124,7 +124,8 @@ def meter(data, chunk_bytes, max_flows):
     from botsieve_plugins.sources.pcap.capture import Capture
     from botsieve_plugins.sources.pcap.meter import Meter
 
-    flows, batches, good = Meter(max_flows, True), [], 0
+    flows, batches, good = Meter(max_flows), [], 0
+    flows.keep_packets(True)
     try:
         for packets, headers in Capture(True, chunk_bytes).runs(io.BytesIO(data)):
             tally = account(packets, 0)

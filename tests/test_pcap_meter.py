@@ -199,3 +199,13 @@ def test_a_full_packet_log_cuts_the_longest_flows_statistics_and_says_so(tmp_pat
     counts = flows.select(["src_packets", "total_packets_a_b"]).to_pylist()
     assert [tuple(row.values()) for row in counts] == [(6, 6), (6, 6), (202, 21)]
     assert source.notes()["took statistics from only the first packets of {n} flow{s}"] == 1
+
+
+def test_statistics_can_be_asked_for_between_files(write):
+    source, packets = Pcap(), beacon_packets(2)
+    for wanted, part in ((Wanted(("start",)), packets[:4]), (WANTED, packets[4:])):
+        source.begin(b"", wanted)
+        works = list(source.read(LogFile(str(write(pcap(part), "a.pcap")))))
+    flows = pa.Table.from_batches([*works[0]().batches, source.flush()]).to_pydict()
+    assert flows["src_packets"] == [6, 6]
+    assert repr(flows["total_packets_a_b"]) == "[nan, 6.0]"

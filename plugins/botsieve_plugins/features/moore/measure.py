@@ -1,5 +1,7 @@
 """Computes the discriminators from the headers that the pcap source kept of each flow."""
 
+from typing import Any
+
 import numpy as np
 
 from botsieve.arrays import Array
@@ -87,6 +89,35 @@ def _series(headers: Array, way: int, origin: int, scratch: Array, out: Array) -
     return count
 
 
+@helper
+def _describe(
+    flow: Any,
+    headers: Array,
+    scratch: Array,
+    sides: Array,
+    figures: Array,
+    segments: Array,
+    out: Array,
+) -> None:
+    origin = flow["origin"]
+    times, latest = scratch[_ALL_TIMES, : len(headers)], 0
+    for row in range(len(headers)):  # A packet that is out of order takes no time.
+        times[row] = latest = max(latest, headers[row]["time"] - headers[0]["time"])
+    out[_SERVER_PORT], out[_CLIENT_PORT] = flow["ports"][1 - origin], flow["ports"][origin]
+    if flow["since_last"] >= 0:
+        out[_SINCE_LAST] = flow["since_last"] * 1e-6
+    _modes(headers, times, out)
+    for way in range(3):
+        count = _series(headers, way, origin, scratch, out)
+        if way != _BOTH:
+            out[_TCP_PLACES[way, 0]] = count
+    if flow["proto"] == TCP:
+        trace(headers, times, origin, sides, figures, segments)
+        for way in range(2):
+            for figure in range(_TCP_PLACES.shape[1]):
+                out[np.uint64(_TCP_PLACES[way, figure])] = figures[way, figure]
+
+
 @kernel
 def _measure(
     flows: Array,
@@ -102,26 +133,12 @@ def _measure(
     first = 0
     for number in range(len(flows)):
         flow, out = flows[number], tile[number % _TILE_ROWS]
-        headers, origin = packets[first : first + flow["logged"]], flow["origin"]
+        headers = packets[first : first + flow["logged"]]
         first += len(headers)
         for column in range(len(out)):
             out[column] = np.nan
-        times, latest = scratch[_ALL_TIMES, : len(headers)], 0
-        for row in range(len(headers)):  # A packet that is out of order takes no time.
-            times[row] = latest = max(latest, headers[row]["time"] - headers[0]["time"])
-        out[_SERVER_PORT], out[_CLIENT_PORT] = flow["ports"][1 - origin], flow["ports"][origin]
-        if flow["since_last"] >= 0:
-            out[_SINCE_LAST] = flow["since_last"] * 1e-6
-        _modes(headers, times, out)
-        for way in range(3):
-            count = _series(headers, way, origin, scratch, out)
-            if way != _BOTH:
-                out[_TCP_PLACES[way, 0]] = count
-        if flow["proto"] == TCP:
-            trace(headers, times, origin, sides, figures, segments)
-            for way in range(2):
-                for figure in range(_TCP_PLACES.shape[1]):
-                    out[np.uint64(_TCP_PLACES[way, figure])] = figures[way, figure]
+        if len(headers):
+            _describe(flow, headers, scratch, sides, figures, segments, out)
         if number % _TILE_ROWS == _TILE_ROWS - 1 or number == len(flows) - 1:
             start = number - number % _TILE_ROWS
             for column in range(len(columns)):

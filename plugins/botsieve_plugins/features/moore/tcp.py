@@ -6,9 +6,9 @@ from botsieve.arrays import Array
 from botsieve.jit import helper
 from botsieve_plugins.features.moore.segments import Side, acknowledge, send, summarise_times
 from botsieve_plugins.sources.pcap.packet import HAS_DSACK, HAS_TIMESTAMP, PERMITS_SACK, ahead
-from botsieve_plugins.sources.states import ACK, FIN, RST, SYN
+from botsieve_plugins.sources.states import ACK, FIN, PUSH, RST, SYN
 
-_PSH, _URG = 0x08, 0x20
+_URG = 0x20
 
 
 @helper
@@ -47,7 +47,7 @@ def _count(me: Side, peer: Side, header: Array, now: float) -> None:
         me["data_xmit_time"] = (now - me["first_data"]) * 1e-6
         me["actual_data_pkts"] += 1
         me["actual_data_bytes"] += size
-        me["pushed_data_pkts"] += flags & _PSH != 0
+        me["pushed_data_pkts"] += flags & PUSH != 0
         me["urgent_data_pkts"] += flags & _URG != 0
         me["urgent_data_bytes"] += header["urgent"] if flags & _URG else 0
         me["max_segm_size"] = max(me["max_segm_size"], size)

@@ -29,6 +29,7 @@ _MAX_FLOWS = 1 << 26
 class Pcap(Source):
     """Meters packets into flows by Zeek's rules. Open flows carry over from file to file."""
 
+    precedence = 5  # Its counts are exact, but Zeek's logs also name services and flows.
     empty_hint = "only unencrypted IP packets, on the link types in docs/pcap.md, make flows"
     measures, measured_from = frozenset(STATISTICS), "packets"
 
@@ -50,9 +51,8 @@ class Pcap(Source):
         if absent := set(wanted.required) - _METERED - self.measures:
             raise SourceError(f"packet captures have no {min(absent)!r}")
         self._wanted = wanted
-        self._meter = self._meter or Meter(
-            self.max_flows, not self.measures.isdisjoint(wanted.names)
-        )
+        self._meter = self._meter or Meter(self.max_flows)
+        self._meter.keep_packets(not self.measures.isdisjoint(wanted.names))
 
     def read(self, file: Input) -> Iterator[Parsed | Callable[[], Parsed]]:
         from botsieve_plugins.sources.pcap.account import account
@@ -92,7 +92,7 @@ class Pcap(Source):
 
     def _batch(self, finished: "Finished") -> pa.RecordBatch:
         columns = finished.columns()
-        if len(finished.packets):
+        if self._meter and self._meter.keeps_packets:
             from botsieve_plugins.features.moore.measure import measure
 
             # NaN stands for null here, as it does in a feature set's matrix.

@@ -10,7 +10,15 @@ import numpy as np
 from botsieve.jit import helper
 from botsieve.schema import TCP, UDP, State
 from botsieve_plugins.sources.pcap.packet import MICRO
-from botsieve_plugins.sources.states import ACK, FIN, RST, SYN
+from botsieve_plugins.sources.states import (
+    ACK,
+    BROADCAST,
+    FIN,
+    RST,
+    SERVER_PORTS,
+    SYN,
+    connection_state,
+)
 
 Record = Any
 FLOW_FIELDS: list[tuple[Any, ...]] = [
@@ -47,20 +55,6 @@ TIMEOUTS = np.array([5, 10, 60, 300, 3600]) * MICRO
 """Of each queue of flows."""
 _SILENT, _SYN_SENT, _SYN_ACK_SENT, _PARTIAL, _OPEN, _CLOSED, _RESET = range(7)
 
-_SERVER_PORTS = np.zeros((2, 1 << 16), np.bool_)
-"""Where Zeek's default scripts expect a server: for UDP, and for TCP."""
-_SERVER_PORTS[0, [
-    53, 67, 88, 123, 137, 161, 162, 389, 443, 514, 1812, 2123, 2152, 3389, 3544, 4789, 5060, 5072,
-    5353, 5355, 6081, 20000,
-]] = True  # fmt: skip
-_SERVER_PORTS[1, [
-    21, 22, 25, 53, 79, 80, 81, 88, 110, 135, 139, 143, 389, 443, 445, 465, 502, 563, 585, 587, 614,
-    631, 636, 989, 990, 992, 993, 995, 1080, 1434, 1883, 2811, 3128, 3268, 3306, 3389, 5222, 5223,
-    5269, 5432, 6379, 6666, 6667, 6668, 6669, 8000, 8080, 8888, 20000,
-]] = True  # fmt: skip
-_BROADCAST = -1 << 16
-"""The second word of 255.255.255.255."""
-
 
 @helper
 def is_reply(packet: Record, flags: int) -> bool:
@@ -70,9 +64,9 @@ def is_reply(packet: Record, flags: int) -> bool:
         return False
     if packet["answers"]:
         return True
-    if not _SERVER_PORTS[np.int64(is_tcp), source] or packet["addresses"][3] == _BROADCAST:
+    if not SERVER_PORTS[np.int64(is_tcp), source] or packet["addresses"][3] == BROADCAST:
         return False
-    return not _SERVER_PORTS[np.int64(is_tcp), target] or (
+    return not SERVER_PORTS[np.int64(is_tcp), target] or (
         is_tcp and not flags & SYN and source < target
     )
 
@@ -176,9 +170,9 @@ def follow(flow: Record, side: int, header: Record) -> tuple[int, int]:
 @helper
 def final_state(flow: Record) -> int:
     origin = flow["origin"]
-    if flow["proto"] == UDP:
-        answered = State.SF.value if flow["packets"][origin] else State.SHR.value
-        return answered if flow["packets"][1 - origin] else State.S0.value
+    if flow["proto"] != TCP:
+        sent = flow["packets"]
+        return connection_state(flow["proto"], 0, 0, sent[origin] > 0, sent[1 - origin] > 0)
     caller, called = flow["phase"][origin], flow["phase"][1 - origin]
     no_caller = caller == _SILENT or caller == _PARTIAL
     no_called = called == _SILENT or called == _PARTIAL

@@ -20,13 +20,12 @@ from botsieve_plugins.sources.pcap.packet import (
     le32,
     u8,
 )
-from botsieve_plugins.sources.states import icmp_dst_ports
+from botsieve_plugins.sources.states import ICMP_PARTNERS
 
 _IN_IP, _IPV6_IN_IP, _FRAGMENT, _GRE, _AH, _ICMP6, _NOTHING = 4, 41, 44, 47, 51, 58, 59
 _ERSPAN, _ERSPAN_3 = 0x88BE, 0x22EB
 _VXLAN_PORT, _NTP_PORT, _NTP_SERVER_MODE = 4789, 123, 4
 _MAX_TUNNELS, _MAX_EXTENSIONS = 4, 16
-_PARTNERS = icmp_dst_ports(np.arange(256), np.full(256, -1))
 
 
 @helper
@@ -109,8 +108,8 @@ def _ports(frame: Array, proto: int, at: int, length: int, packet: Array, header
     header["sack_blocks"], header["options"], header["urgent"] = 0, 0, 0
     if length and proto == ICMP:
         source = u8(frame, at)
-        one_way = _PARTNERS[source] < 0
-        target = u8(frame, at + 1) if one_way else _PARTNERS[source]
+        one_way = ICMP_PARTNERS[source] < 0
+        target = u8(frame, at + 1) if one_way else ICMP_PARTNERS[source]
     elif length:
         source, target = be16(frame, at), be16(frame, at + 2)
     if length and proto == TCP:

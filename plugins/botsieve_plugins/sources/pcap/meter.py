@@ -47,20 +47,29 @@ class Finished(NamedTuple):
 class Meter:
     """What comes out depends on the packets alone, however they are cut into runs."""
 
-    def __init__(self, max_flows: int, keep_packets: bool) -> None:
-        self._keep_packets, self._quarter = keep_packets, -(-max_flows // 4)
+    def __init__(self, max_flows: int) -> None:
+        self._max_flows, self._quarter = max_flows, -(-max_flows // 4)
         self._tables = {
             "flows": Table(FLOW_FIELDS, max_flows),
             "datagrams": Table(fragments.FIELDS, fragments.MAX_DATAGRAMS),
             "pairs": Table([("start", "i8")], self._quarter),
         }
-        self._log = PacketLog(LOGGED_PER_FLOW * max_flows * keep_packets)
+        self.keeps_packets, self._log = False, PacketLog(0)
         self._queues, self._counters = empty_queues(), np.zeros(len(metering.COUNTERS), np.int64)
         self._done = self._new_batch()
 
+    def keep_packets(self, keep: bool) -> None:
+        """Start or stop keeping headers, between files. Flows that are open by then have none."""
+        if keep != self.keeps_packets:
+            self.keeps_packets = keep
+            self._log = PacketLog(LOGGED_PER_FLOW * self._max_flows * keep)
+            flows = self._tables["flows"].rows[1:]
+            flows["logged"], flows["log_cut"] = 0, keep
+            self._done = self._new_batch()
+
     def _new_batch(self) -> Finished:
         self._counters[[DONE, DONE_PACKETS]] = 0
-        packets = np.empty(2 * MAX_FLOW_PACKETS * self._keep_packets, HEADER)
+        packets = np.empty(2 * MAX_FLOW_PACKETS * self.keeps_packets, HEADER)
         return Finished(np.empty(BATCH_FLOWS, self._tables["flows"].rows.dtype), packets)
 
     def _run(self, packets: Array, headers: Array, at_end: bool) -> int:
@@ -68,7 +77,7 @@ class Meter:
         handles = flows.reserve(len(packets)), datagrams.reserve(len(packets))
         tables = metering.Tables(
             *handles,
-            pairs.reserve(len(packets) * self._keep_packets),
+            pairs.reserve(len(packets) * self.keeps_packets),
             self._log.reserve(len(packets), flows.rows),
             self._queues,
             self._quarter,
