@@ -175,6 +175,7 @@ def test_a_one_sided_sensors_silence_is_unknown_in_the_log_and_its_export(write,
     path = tmp_path / "flows.parquet"
     assert run("flows", log, "--features", "flow", "-o", path).stderr.count("one direction") == 1
     assert set(pq.read_table(path)["is_unanswered"].to_pylist()[5:]) == {0}
+    assert set(pq.read_table(path)["dst_packets"].to_pylist()) == {0}
     assert outcome(path) == outcome(log)
 
 

@@ -39,8 +39,8 @@ class FlowTable:
     def batches(self, prepare: Callable[[pa.RecordBatch], Any] = lambda b: b) -> Iterator[Any]:
         """What `prepare`, which may run on any thread, makes of each batch."""
 
-        def finish(sensor: str, featured: Featured) -> Any:
-            flows = plain_batch(sensor, featured.flows.select(self._columns))
+        def finish(sensor: str, read: pa.RecordBatch, featured: Featured) -> Any:
+            flows = plain_batch(sensor, read.select(self._columns))
             values = featured.matrix(self._choices).T if self._choices else ()
             columns = {
                 name: to_arrow(column, valid=~np.isnan(column))
@@ -50,7 +50,7 @@ class FlowTable:
 
         for sensor, featurizer, batches in self._runs:
             yield from self._inputs.workers.run(
-                partial(finish, sensor, featurizer.transform(batch)) for batch in batches
+                partial(finish, sensor, batch, featurizer.transform(batch)) for batch in batches
             )
         if not self._inputs.summary.flows:
             self._inputs.summary.raise_failures()
