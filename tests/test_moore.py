@@ -168,3 +168,11 @@ def test_a_model_of_them_scores_captures_and_exports_and_refuses_logs(write, tmp
     assert sum(score > 0.5 for score in scores[0].to_pylist()) == 40
     with pytest.raises(SourceError, match="the model or its features need packets"):
         botsieve.score(write(small_log()), models=model)
+
+
+def test_very_long_flows_are_described_by_their_first_packets(write):
+    calls = [pcap(datagrams([(0, 0, 5)]))[24:], pcap(Connection().send(0, "A", 5).packets)[24:]]
+    path = write(pcap([]) + b"".join(calls) * 270_000, "a.pcap")
+    flows = botsieve.read_flows(path, features="moore").to_pydict()
+    assert (flows["src_packets"], flows["total_packets_a_b"]) == ([270_000] * 2, [262_144] * 2)
+    assert flows["rexmt_data_pkts_a_b"] == [None, 262_143]
