@@ -69,14 +69,14 @@ def test_only_control_peers_of_high_incidents_are_listed(feed):
     assert feed.after(incident(peers=peers, revision=2)) == {A, C}
 
 
-def test_an_address_that_is_ordinary_on_another_port_is_not_listed(feed):
-    assert feed.after(incident(peers=[peer(A), peer(A, 443, control=False), peer(B)])) == {B}
+def test_weak_evidence_on_another_port_does_not_clear_a_control_server(feed):
+    assert feed.after(incident(peers=[peer(A), peer(A, 443, control=False)])) == {A}
 
 
 def test_nothing_but_a_public_unicast_address_is_listed(feed):
     never = "10.1.1.1 192.168.0.9 100.64.0.1 127.0.0.1 169.254.1.1 0.0.0.0 224.0.0.251 ff02::1 :: "
     never += "255.255.255.255 fd00::1 fe80::1 ::ffff:10.0.0.1 203.0.113.0/24 example.org"
-    assert feed.after(naming(*never.split(), B, f"{A}\n{B}", host=B)) == set()
+    assert feed.after(naming(*never.split(), f"{A}\n{B}")) == set()
     assert feed.after(naming(f"::ffff:{A}", "2001:DB8:0::3%\t", id="2")) == {A, C}
 
 

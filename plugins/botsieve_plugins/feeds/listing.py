@@ -39,15 +39,11 @@ def _blockable(text: str) -> str | None:
 
 
 def _control_peers(incident: Event) -> set[tuple[str, int | None]]:
-    """A block covers all ports, so an address counts only if it is a control peer on all."""
-    if incident["severity"] != "high":
-        return set()
-    peers = incident["peers"]
-    others = {incident["host"], *(peer["ip"] for peer in peers if not peer.get("control"))}
+    peers = incident["peers"] if incident["severity"] == "high" else ()
     return {
         (address, peer["port"])
         for peer in peers
-        if peer["ip"] not in others and (address := _blockable(peer["ip"]))
+        if peer.get("control") and (address := _blockable(peer["ip"]))
     }
 
 
