@@ -55,7 +55,8 @@ def test_emit_adds_verdicts(run, office, tmp_path):
         ]
     assert len({verdict["id"] for verdict in verdicts["all"]}) == 12_745
     assert verdicts["all"][0].keys() >= VERDICT_KEYS
-    assert verdicts["flagged"] == [v for v in verdicts["all"] if v["score"] >= 0.85] != []
+    assert verdicts["flagged"] == [v for v in verdicts["all"] if v["flagged"]] != []
+    assert min(verdict["score"] for verdict in verdicts["flagged"]) >= 0.2
     printed = events(run("score", office, "--emit", "flagged", "--format", "jsonl").stdout)
     assert printed[:-2] == verdicts["flagged"]
 
@@ -107,7 +108,8 @@ def test_settings_file(run, write, tmp_path):
         ('local_nets = ["10.0.0/33"]', "not a network"),
         ('local_nets = "10.0.0.0/8"', "valid list"),
         ('emit = "some"', "'incidents', 'flagged' or 'all'"),
-        ("[incidents]\nmedium_weight = 0.5\nlow_weight = 0.1", "never an alert"),
+        ("[incidents]\nmedium_breadth = 1", "never an alert"),
+        ('[roles]\nproxies = ["squid"]', "proxies: 'squid' is not a network"),
         ('sinks = ["fiel:x"]', "did you mean 'file'"),
         ('models = ["bundeld"]', "did you mean 'bundled'"),
         ("threads =", "line 1"),

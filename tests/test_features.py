@@ -63,7 +63,7 @@ def test_gaps_are_those_of_the_latest_starts_in_whatever_order_they_arrive(featu
     assert last["gap_jitter"] == pytest.approx(
         statistics.median(abs(g - median) for g in gaps) / median
     )
-    assert last["channel_age_seconds"] == 3 * (max(ticks) - min(ticks))
+    assert last["channel_age_seconds"] == 3 * (ticks[-1] - min(ticks))
 
 
 def test_a_burst_is_one_beat(features):

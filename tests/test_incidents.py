@@ -29,7 +29,7 @@ def test_the_simulated_office_has_two_alerts_whose_reasons_match_the_log(office)
     result = botsieve.score(office)
     assert [incident["host"] for incident in result.incidents] == [BEACON_HOST, ORPHAN_HOST]
     alert = result.alerts[0]
-    (peer,), (evidence,) = alert["peers"], alert["evidence"]
+    (peer,), (evidence, support) = alert["peers"], alert["evidence"]
     first, last = (
         datetime.fromisoformat(alert[k]).timestamp() for k in ("first_seen", "last_seen")
     )
@@ -38,9 +38,18 @@ def test_the_simulated_office_has_two_alerts_whose_reasons_match_the_log(office)
         for row in records(office.read_text())[0]
         if row["id.resp_h"] == CONTROLLER and first <= int(float(row["ts"])) <= last
     ]
-    assert peer == {"ip": CONTROLLER, "port": 8080, "proto": "tcp", "flows": len(logged)}
+    assert peer == {
+        "ip": CONTROLLER,
+        "port": 8080,
+        "proto": "tcp",
+        "flows": len(logged),
+        "control": True,
+    }
     assert alert["reasons"][0].startswith(f"{len(logged)} connections to {CONTROLLER}:8080/tcp")
-    assert alert["flow_ids"] == logged[:2]
+    assert alert["flow_ids"] == [flow["flow_id"] for flow in alert["flows"]]
+    assert len(set(alert["flow_ids"]) & set(logged)) == 2
+    combined = 1 - (1 - evidence["weight"]) * (1 - support["weight"])
+    assert alert["score"] == pytest.approx(combined, abs=0.01)
     assert (evidence["kind"], evidence["model"], evidence["peer"]) == (
         "beacon",
         "bundled",
@@ -55,12 +64,12 @@ def test_one_flow_or_one_burst_is_no_incident(revisions):
 
 def test_an_incident_escalates_under_one_id_and_is_seldom_revised(revisions):
     events = revisions(beacon(2000, period=30))
-    assert [event["severity"] for event in events[:3]] == ["low", "medium", "medium"]
+    assert [event["severity"] for event in events[:3]] == ["low", "medium", "high"]
     assert events[-1]["severity"] == "high"
     assert [event["revision"] for event in events] == list(range(1, len(events) + 1))
     assert len({event["id"] for event in events}) == 1
     assert len(events) < 15
-    assert events[-1]["reasons"][0].endswith("all flagged: sending 460 bytes")
+    assert events[-1]["reasons"][0].endswith(": sending 460 bytes")
 
 
 def test_the_end_of_input_revises_nothing(revisions):
@@ -128,3 +137,32 @@ def test_each_sensor_has_its_own_incident(write, run):
     assert (one["sensor"], other["sensor"]) == ("a", "b")
     assert one["id"] != other["id"]
     assert one["reasons"] == other["reasons"]
+
+
+def test_a_quiet_incident_closes_as_it_stood_and_reopens(revisions):
+    others = beacon(80, host="10.0.0.8", port=443, period=1800)
+    back = beacon(30, start=START + 2 * 86400)
+    events = revisions(beacon(30) + others + back)
+    closing = [event["status"] for event in events].index("closed")
+    before, closed, *_, last = events[closing - 1 :]
+    assert (closed["severity"], closed["peers"][0]["flows"]) == (before["severity"], 30)
+    assert 24 <= (datetime.fromisoformat(closed["time"]).timestamp() - START) / 3600 - 1 <= 25
+    assert (last["status"], last["id"]) == ("open", before["id"])
+    assert [event["revision"] for event in events] == list(range(1, len(events) + 1))
+
+
+def test_more_incidents_close_at_once_than_one_call_holds(revisions):
+    crowd = [f for n in range(600) for f in beacon(6, host=f"10.1.{n // 250}.{n % 250}")]
+    events = revisions(crowd + beacon(60, host="10.0.0.8", port=443, period=1800))
+    assert len({event["host"] for event in events if event["status"] == "closed"}) == 600
+
+
+def test_an_incident_that_a_full_ledger_forgets_is_closed(revisions, write):
+    config = write("[incidents]\nmax_hosts = 1", "settings.toml")
+    events = revisions(beacon(12) + beacon(1, host="10.0.0.8", start=START + 9999), config=config)
+    assert (events[-1]["host"], events[-1]["status"]) == ("10.0.0.7", "closed")
+
+
+def test_one_detector_in_two_models_is_one_witness(office):
+    alone, twice = (botsieve.score(office, models=m) for m in ("bundled", ["bundled", "signs"]))
+    assert [a["score"] for a in twice.alerts] == [a["score"] for a in alone.alerts]

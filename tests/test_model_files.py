@@ -12,6 +12,7 @@ import botsieve
 from botsieve import archive
 from botsieve.errors import ModelError
 from botsieve.modelfile import read_model
+from botsieve_plugins.features.behaviour import Behaviour
 from logs import small_log
 
 REGISTRY = botsieve.Registry()
@@ -32,7 +33,7 @@ def edited(change, model=BUNDLED):
 
 def with_node(column, value):
     def change(manifest, members):
-        name = f"arrays/{manifest['fitted'][0]['nodes'][column]['member']}"
+        name = f"arrays/{manifest['fitted'][-1]['nodes'][column]['member']}"
         members[name] = np.int32(value).tobytes() + members[name][4:]
 
     return edited(change)
@@ -53,7 +54,7 @@ def with_node(column, value):
          "may be loaded"),
         (with_node("left", 10**6), "outside itself"),
         (with_node("right", 0), "outside itself"),
-        (with_node("feature", 29), "does not exist"),
+        (with_node("feature", len(Behaviour.features)), "does not exist"),
         (with_node("feature", -1), "does not exist"),
         (with_node("output", 1), "does not exist"),
     ],
@@ -113,4 +114,4 @@ def test_a_scikit_learn_tree_is_checked_before_it_is_used():
 def test_the_bundled_model_credits_its_data():
     model = read_model(io.BytesIO(BUNDLED), "bundled", REGISTRY)
     assert "Malware Capture Facility Project" in model.recipe.description
-    assert all(capture["name"].startswith("ctu-") for capture in model.training["captures"])
+    assert all(capture["name"].startswith("ctu") for capture in model.training["captures"])

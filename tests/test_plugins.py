@@ -119,6 +119,7 @@ def test_models_side_by_side_give_the_highest_score_and_all_their_evidence(write
     (alert,) = result.alerts
     assert {(e["model"], e["kind"]) for e in alert["evidence"]} == {
         ("bundled", "beacon"),
+        ("bundled", "flagged"),
         ("mine", "port"),
     }
     assert len(alert["peers"]) == 1

@@ -147,7 +147,7 @@ def test_zat_dataframes_score_as_their_files_do(data, write):
 def test_the_bundled_model_is_what_its_recipe_makes_of_the_training_captures(data, tmp_path):
     rebuilt = tmp_path / "rebuilt.model"
     about = botsieve.train(data / "captures", recipe="bundled", output=rebuilt)
-    names = {path.name.split(".")[0] for path in data.glob("captures/train/*.conn.*")}
+    names = {path.name.split(".")[0] for path in data.glob("captures/train/*")}
     assert {capture["name"] for capture in about["captures"]} == names
     path = data / "captures/train/ctu-njrat.conn.log.labeled.gz"
     ours, theirs = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow as pa
 from botsieve.arrays import Array, to_arrow
 from botsieve.contracts import Evidence
 from botsieve.errors import PluginError, SettingsError, unknown
-from botsieve.recipe import Recipe
+from botsieve.recipe import DetectorChoice, Recipe
 from botsieve.registry import Entry, Registry
 
 BENIGN, MALICIOUS = "benign", "malicious"
@@ -34,6 +35,8 @@ class Judgement:
     strengths: Array
     """Above 0 for flagged rows only."""
     evidence: Sequence[Evidence]
+    occasions: int
+    supporting: bool
     families: Sequence[str] = ()
     family: Array | None = None
     """Each row's index into `families`, where the model names them."""
@@ -68,6 +71,10 @@ class Model:
             model.inputs(detector, np.empty((0, len(feature_names))))
         return model
 
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.feature_names)}
+
     @property
     def reducers(self) -> list[Part]:
         return [step for step in self.steps if step.entry.declared.kind == "reducer"]
@@ -88,7 +95,7 @@ class Model:
                 raise SettingsError(
                     f"{detector.entry}: {unknown('feature', name, self.feature_names)}"
                 )
-        return X.T[[self.feature_names.index(name) for name in columns]].T, list(columns)
+        return X.T[[self._places[name] for name in columns]].T, list(columns)
 
     def reduce(self, X: Array) -> Array:
         for reducer in self.reducers:
@@ -112,27 +119,64 @@ class Model:
     ) -> list[Judgement]:
         """`describe` gives the evidence for a detector that has none of its own."""
         X = self.reduce(X)
-        judgements = []
-        for choice, detector in zip(self.recipe.detectors, self.detectors, strict=True):
-            seen, _ = self.inputs(detector, X)
-            chances = self.probabilities(detector, seen)
-            scores = chances[:, 1] if chances.shape[1] == 2 else 1 - chances[:, 0]
-            scores = np.clip(scores, 0, 1)
-            flagged = scores >= choice.threshold
-            judgement = Judgement(self.recipe.name, choice.name, scores, scores * flagged, ())
-            if hasattr(detector.component, "evidence"):
-                _add_own_evidence(judgement, detector, seen, flows, np.flatnonzero(flagged))
-            elif flagged.any():
-                judgement.evidence = describe()
-            if len(self.classes) == chances.shape[1] > 2:
-                judgement.families, judgement.family = self.classes, chances[:, 1:].argmax(1) + 1
+        judgements: list[Judgement] = []
+        parts = zip(self.recipe.detectors, self.detectors, strict=True)
+        for choice, detector in sorted(parts, key=lambda part: part[0].supporting):
+            if hasattr(detector.component, "observe"):
+                judgement = self._observed(choice, detector, X)
+            else:
+                judgement = self._predicted(choice, detector, X, flows, describe)
+            if choice.weight < 1:
+                judgement.scores = judgement.scores * choice.weight
+                judgement.strengths = judgement.strengths * choice.weight
+            if choice.supporting:
+                leads = [one.strengths > 0 for one in judgements if not one.supporting]
+                judgement.strengths *= np.any(leads, axis=0)
             judgements.append(judgement)
         return judgements
 
+    def _judgement(self, choice: DetectorChoice, scores: Array) -> Judgement:
+        scores = np.clip(scores, 0, 1)
+        strengths = scores * (scores >= choice.threshold)
+        name, pace = self.recipe.name, (choice.occasions, choice.supporting)
+        return Judgement(name, choice.name, scores, strengths, (), *pace)
+
+    def _observed(self, choice: DetectorChoice, detector: Part, X: Array) -> Judgement:
+        features = {name: X[:, self._places[name]] for name in detector.component.columns}
+        with detector.entry.running():
+            evidence = detector.component.observe(features)
+            judgement = self._judgement(choice, reduce(np.fmax, [e.strength for e in evidence]))
+        if judgement.scores.shape != (len(X),):
+            raise PluginError(f"{detector.entry} must give a strength for each of {len(X)} rows")
+        judgement.evidence = evidence
+        return judgement
+
+    def _predicted(
+        self,
+        choice: DetectorChoice,
+        detector: Part,
+        X: Array,
+        flows: pa.RecordBatch,
+        describe: Callable[[], Sequence[Evidence]],
+    ) -> Judgement:
+        seen, _ = self.inputs(detector, X)
+        chances = self.probabilities(detector, seen)
+        two = chances.shape[1] == 2
+        judgement = self._judgement(choice, chances[:, 1] if two else 1 - chances[:, 0])
+        if hasattr(detector.component, "evidence"):
+            _add_own_evidence(judgement, detector, seen, flows)
+        elif not choice.supporting and judgement.strengths.any():
+            judgement.evidence = describe()
+        if len(self.classes) == chances.shape[1] > 2:
+            judgement.families, judgement.family = self.classes, chances[:, 1:].argmax(1) + 1
+        return judgement
+
 
 def _add_own_evidence(
-    judgement: Judgement, detector: Part, X: Array, flows: pa.RecordBatch, rows: Array
+    judgement: Judgement, detector: Part, X: Array, flows: pa.RecordBatch
 ) -> None:
+    rows = np.flatnonzero(judgement.strengths > 0)
+
     def spread(values: Array) -> Array:
         column = np.zeros(len(X), np.float32)
         column[rows] = values
@@ -146,6 +190,7 @@ def _add_own_evidence(
                 seen,
                 strength=spread(np.clip(seen.strength, 0, 1)),
                 measurements={name: spread(values) for name, values in seen.measurements.items()},
+                history=seen.history and (spread(seen.history[0]), spread(seen.history[1])),
             )
             for seen in detector.component.evidence(X[rows], flows.take(to_arrow(rows)))
         ]

@@ -9,6 +9,7 @@ from botsieve.addresses import network_range, parse_network
 from botsieve.arrays import Array, address_words, coded_array, numbers
 from botsieve.jit import helper, kernel, swap_bytes
 from botsieve.schema import DICTIONARIES, ICMP, TCP, UDP, Direction, State
+from botsieve.sight import BARE_PACKET_BYTES
 
 ALWAYS_LOCAL = (
     "10.0.0.0/8",
@@ -27,8 +28,6 @@ COLUMNS = ("src_port", "src_packets", "dst_packets", "src_bytes", "state", "src_
 _OUTSIDE, _LOCAL, _NO_HOST, _MIXED = range(4)
 _SIGN = -(1 << 63)
 _ICMP_REQUESTS = np.isin(np.arange(256), (8, 13, 15, 17, 128))
-_BARE_PACKET_BYTES = 80
-"""IPv6 and TCP headers with options, and no payload."""
 
 
 @helper
@@ -70,7 +69,7 @@ def _place(
         origin = _side(ranges, blocks, src, row, src_local[row])
         target = _side(ranges, blocks, dst, row, dst_local[row])
         # A scanned host's SYN-ACKs and resets, where the probe itself went unseen.
-        no_payload = src_bytes[row] <= _BARE_PACKET_BYTES * src_packets[row]
+        no_payload = src_bytes[row] <= BARE_PACKET_BYTES * src_packets[row]
         bare_tcp = (proto[row] == TCP) & (state[row] != State.S0.value) & no_payload
         icmp_answer = (proto[row] == ICMP) & (src_port[row] >= 0)
         icmp_answer &= not _ICMP_REQUESTS[np.uint8(src_port[row])]

@@ -8,6 +8,9 @@ from botsieve.errors import SettingsError, unknown
 from botsieve.options import build, read_toml
 from botsieve.registry import Registry
 
+MAX_DETECTORS = 63
+"""In all the models of a run together."""
+
 
 @dataclass(frozen=True)
 class FeatureChoice:
@@ -40,10 +43,18 @@ class DetectorChoice:
     threshold: float = 0.5
     """A flow is flagged from this score up."""
     options: dict[str, Any] = field(default_factory=dict)
+    occasions: int = 20
+    """Flagged flows, some seconds apart, that bring a channel's weight up to their score."""
+    weight: float = 1.0
+    """Its scores are multiplied by this."""
+    supporting: bool = False
+    """It counts only on flows that another detector of the recipe flags."""
 
     def __post_init__(self) -> None:
-        if not 0 < self.threshold <= 1:
-            raise ValueError("threshold must be above 0 and at most 1")
+        if not (0 < self.threshold <= 1 and 0 < self.weight <= 1):
+            raise ValueError("threshold and weight must be above 0 and at most 1")
+        if not 1 <= self.occasions <= 200:
+            raise ValueError("occasions must be from 1 to 200")
 
 
 @dataclass(frozen=True)
@@ -66,6 +77,10 @@ class Recipe:
     def __post_init__(self) -> None:
         if not self.features or not self.detectors:
             raise ValueError("a recipe needs at least one feature set and one detector")
+        if all(detector.supporting for detector in self.detectors):
+            raise ValueError("a supporting detector needs another to support")
+        if len(self.detectors) > MAX_DETECTORS:
+            raise ValueError(f"a recipe has at most {MAX_DETECTORS} detectors")
         if self.training.balance and any(step.sampler for step in self.steps):
             raise ValueError("a sampler cannot keep the weights of training.balance; choose one")
 

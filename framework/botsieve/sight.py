@@ -19,14 +19,13 @@ _MEMORY, _ENOUGH = 256, 5
 
 @helper
 def conversed(proto: int, packets: int, size: int) -> bool:
-    """Only a TCP call that was answered goes on to send data."""
-    return (proto == TCP) & (packets > 2) & (size > BARE_PACKET_BYTES * packets)
+    """Only a TCP call that was answered goes on to send data, or more than its retries."""
+    return (proto == TCP) & ((packets > 2) & (size > BARE_PACKET_BYTES * packets) | (packets > 12))
 
 
 @kernel
-def _watch(
-    state: Array, proto: Array, packets: Array, sizes: Array, back: Array, blind: Array
-) -> int:
+def _watch(state: Array, columns: Any, blind: Array) -> int:
+    proto, packets, sizes, back = columns
     conversations, halves, count = state[0], state[1], 0
     for row in range(np.uint64(len(blind))):
         seen = conversed(proto[row], packets[row], sizes[row])
@@ -50,7 +49,7 @@ class Sight(Stateful):
     def correct(self, flows: pa.RecordBatch) -> pa.RecordBatch:
         columns = [numbers(flows[n]) for n in ("proto", "src_packets", "src_bytes", "dst_packets")]
         blind = np.empty(flows.num_rows, np.bool_)
-        if not _watch(self._state, *columns, blind):
+        if not _watch(self._state, tuple(columns), blind):
             return flows
         if not self._told:
             self._told = True

@@ -124,6 +124,17 @@ def find(table: Handle, k0: int, k1: int, k2: int) -> int:
 
 
 @helper
+def size(table: Handle) -> int:
+    return table[2][_COUNT]  # type: ignore[no-any-return]
+
+
+@helper
+def slots(table: Handle) -> int:
+    """The highest slot that has been in use."""
+    return table[2][_USED]  # type: ignore[no-any-return]
+
+
+@helper
 def is_full(table: Handle) -> bool:
     return table[2][_COUNT] >= table[2][_LIMIT]  # type: ignore[no-any-return]
 
@@ -188,6 +199,6 @@ def warm_row(table: Handle, hashed: int) -> int:
     while index[at] and index[at] >> 32 != hashed:
         at = (at + 1) & (len(index) - 1)
     slot: int = index[at] & _SLOT
-    prefetch(rows, slot * rows.itemsize)
-    prefetch(rows, slot * rows.itemsize + 64)
+    for line in range(0, rows.itemsize, 64):
+        prefetch(rows, slot * rows.itemsize + line)
     return slot

@@ -5,6 +5,7 @@ from botsieve_plugins import detectors, features, sinks, sources
 
 RESOURCES = [
     Resource("recipe", "xgboost", f"{__name__}:recipes/xgboost.toml", "Plain XGBoost"),
+    Resource("recipe", "signs", f"{__name__}:recipes/signs.toml", "The label-free detectors"),
     Resource("recipe", "bundled", f"{__name__}:recipes/bundled.toml", "The default model's recipe"),
     Resource("model", "bundled", f"{__name__}:bundled.model", "The default model"),
 ]

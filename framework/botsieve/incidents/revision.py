@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,10 +10,10 @@ import numpy as np
 from botsieve.addresses import address_text
 from botsieve.contracts import Event
 from botsieve.incidents.evidence import Kind
-from botsieve.incidents.records import HOST, ID_BYTES, SAMPLE_IDS, SUSPECT
+from botsieve.incidents.finding import Finding
+from botsieve.incidents.records import ALLOWED, HOST, SUPPORTING
 from botsieve.incidents.rules import SEVERITIES, Rules
-from botsieve.schema import PROTOCOLS, TCP, UDP
-from botsieve.summary import counted
+from botsieve.incidents.severity import breadth_weight
 from botsieve.tables import record_type
 from botsieve.times import iso_time
 
@@ -29,40 +28,8 @@ class Context(NamedTuple):
     kinds: dict[int, Kind]
 
 
-@dataclass
-class _Suspect:
-    """The fields of a `SUSPECT` record, in order."""
-
-    flows: int
-    first: int
-    last: int
-    raised: int
-    lowered: int
-    flagged: int
-    strength: float
-    peak: float
-    kind: int
-    measurements: Any
-    peer: Any
-    port: int
-    proto: int
-    ids: Any
-
-    @cached_property
-    def ip(self) -> str:
-        return address_text(self.peer.tobytes())
-
-    @property
-    def endpoint(self) -> str:
-        if self.proto not in (TCP, UDP) or self.port < 0:
-            return f"{self.ip} ({PROTOCOLS[self.proto]})"
-        address = f"[{self.ip}]" if ":" in self.ip else self.ip
-        return f"{address}:{self.port}/{PROTOCOLS[self.proto]}"
-
-    @property
-    def flow_ids(self) -> list[str]:
-        cells = self.ids.reshape(SAMPLE_IDS, ID_BYTES)
-        return [text for cell in cells if (text := cell.tobytes().rstrip(b"\0").decode())]
+def _weight(case: list[Finding]) -> float:
+    return 1 - math.prod(1 - finding.peak for finding in case)
 
 
 class Revision:
@@ -88,101 +55,94 @@ class Revision:
         return int(self._record["severity"])
 
     @cached_property
-    def _suspects(self) -> list[_Suspect]:
-        """Worst first. Those below the low weight are shown only where there are no others."""
-        records = self._record["suspects"].tolist()
-        keys = self._record["keys"].tolist()
-        suspects = [_Suspect(*fields) for key, fields in zip(keys, records, strict=True) if key]
-        suspects.sort(key=lambda suspect: -suspect.peak)
-        return [one for one in suspects if one.peak >= self._context.rules.low_weight] or suspects
-
-    @cached_property
     def score(self) -> float:
-        """The mean score of the flagged flows, discounted while there is little evidence."""
-        record, rules = self._record, self._context.rules
-        amount = max(
-            max((suspect.peak for suspect in self._suspects), default=0) / rules.medium_weight,
-            float(record["peak_breadth"]) / rules.medium_breadth,
-        )
-        return round(float(record["strength"] / record["flagged"]) * amount / (amount + 0.5), 3)
+        return round(float(self._record["score"]), 3)
 
-    def _measurements(self, suspect: _Suspect) -> dict[str, float]:
-        names = self._context.kinds[suspect.kind].measurements
-        return dict(zip(names, suspect.measurements.tolist(), strict=False))
-
-    def _reason(self, suspect: _Suspect) -> str:
-        flagged = "all" if suspect.flagged == suspect.flows else f"{suspect.flagged:,}"
-        seen = self._context.kinds[suspect.kind].sentence.format_map(self._measurements(suspect))
-        return (
-            f"{counted(suspect.flows, 'connection')} to {suspect.endpoint} from "
-            f"{iso_time(suspect.first)} to {iso_time(suspect.last)}, {flagged} flagged"
-            f"{': ' if seen else ''}{seen}"
-        )
+    @property
+    def closed(self) -> bool:
+        return bool(self._record["closed"])
 
     @cached_property
-    def _breadth(self) -> int:
-        """The host's peak breadth if it is enough to mention, or 0."""
-        breadth = self._record["peak_breadth"]
-        return round(breadth) if breadth >= self._context.rules.low_breadth else 0
+    def _places(self) -> list[list[int]]:
+        """The suspects of each channel, worst first. Weak ones show only where none is strong."""
+        record, low = self._record, self._context.rules.low_weight
+        suspects = record["suspects"]
+        columns = record["keys"], record["channels"], suspects["peak"], suspects["traits"]
+        groups: dict[int, list[tuple[int, float, int]]] = {}
+        for place, (key, channel, peak, traits) in enumerate(
+            zip(*(column.tolist() for column in columns), strict=True)
+        ):
+            if key:
+                groups.setdefault(channel or key, []).append((traits & SUPPORTING, -peak, place))
+        flows = suspects["flows"].tolist()
+        ranked = [
+            (round(1 - math.prod(1 + peak for _, peak, _ in group), 2), flows[group[0][2]], group)
+            for group in map(sorted, groups.values())
+            if not group[0][0] and record["closed"] != ALLOWED
+        ]
+        ranked.sort(reverse=True)
+        shown = [case for case in ranked if case[0] >= low] or ranked
+        return [[place for *_, place in group] for *_, group in shown]
+
+    def _cases(self, limit: int | None = None) -> list[list[Finding]]:
+        suspects, kinds = self._record["suspects"], self._context.kinds
+        return [[Finding(suspects[at], kinds) for at in case] for case in self._places[:limit]]
+
+    @cached_property
+    def _breadth(self) -> tuple[int, float]:
+        """The host's peak breadth and its weight, if that is enough to mention."""
+        breadth, rules = float(self._record["peak_breadth"]), self._context.rules
+        weight = breadth_weight(breadth, rules.bounds)
+        return (round(breadth), weight) if weight >= rules.low_weight - 1e-3 else (0, 0.0)
 
     def reasons(self, limit: int = MAX_REASONS) -> list[str]:
-        suspects, rules = self._suspects[:limit], self._context.rules
-        reasons = list(map(self._reason, suspects))
-        if self._breadth:
-            text = f"flagged connections to about {self._breadth:,} peers or ports within an hour"
-            share = self._breadth / rules.medium_breadth
-            stronger = sum(
-                suspect.peak >= max(share * rules.medium_weight, rules.low_weight)
-                for suspect in suspects
-            )
-            reasons.insert(stronger, text)
-        return reasons[:limit]
+        return self._reasons(self._cases(limit))[:limit]
 
-    def _evidence(self, suspect: _Suspect) -> dict[str, Any]:
-        kind = self._context.kinds[suspect.kind]
-        return {
-            name: float(f"{value:.6g}") if math.isfinite(value) else None
-            for name, value in self._measurements(suspect).items()
-        } | {
-            "kind": kind.name,
-            "model": kind.model,
-            "detector": kind.detector,
-            "peer": suspect.ip,
-            "port": suspect.port if suspect.port >= 0 else None,
-            "strength": round(suspect.strength / suspect.flagged, 3),
-            "flagged_flows": suspect.flagged,
-        }
+    def _reasons(self, cases: list[list[Finding]]) -> list[str]:
+        if self._record["closed"] == ALLOWED:
+            return ["what it rested on is now allowed"]
+        reasons = [case[0].reason([finding.sentence for finding in case]) for case in cases]
+        channels, weight = self._breadth
+        if channels:
+            text = f"flagged connections to about {channels:,} peers or ports within an hour"
+            reasons.insert(sum(_weight(case) >= weight for case in cases), text)
+        return reasons
+
+    def _peer(self, case: list[Finding]) -> dict[str, Any]:
+        named = any(finding.names_controller for finding in case)
+        control = named and _weight(case) >= self._context.rules.medium_weight
+        return case[0].peer() | {"control": control}
 
     def event(self) -> Event:
-        record, suspects = self._record, self._suspects
+        record, cases = self._record, self._cases()
+        findings = [finding for case in cases for finding in case]
         peers: dict[object, dict[str, Any]] = {}
-        evidence = list(map(self._evidence, suspects))
-        for suspect, seen in zip(suspects, evidence, strict=True):
-            peer = {"ip": suspect.ip, "port": seen["port"], "proto": PROTOCOLS[suspect.proto]}
-            peers.setdefault(tuple(peer.values()), peer | {"flows": suspect.flows})
-        if self._breadth:
-            evidence.append(
-                {"kind": "breadth", "model": None, "peer": None, "channels": self._breadth}
-            )
-        identity = f"{self.sensor}\n{self.host}\n{record['opened'] // 1000}"
+        for peer in map(self._peer, cases):
+            peers.setdefault((peer["ip"], peer["port"], peer["proto"]), peer)
+        evidence = [finding.evidence() for finding in findings]
+        channels, weight = self._breadth
+        if channels:
+            about = {"kind": "breadth", "model": None, "scope": "host", "peer": None}
+            evidence.append(about | {"weight": round(weight, 3), "channels": channels})
+        flows = [flow for case in cases[:MAX_PEERS] for flow in case[0].flows(self._address)]
+        opened = int(record["opened"])
+        identity = f"{self.sensor}\n{self.host}\n{opened // 1000}"
         return {
             "type": "incident",
             "id": hashlib.sha256(identity.encode()).hexdigest()[:20],
             "revision": int(record["revision"]),
             "time": iso_time(int(record["revised"])),
-            "status": "open",
+            "status": "closed" if self.closed else "open",
             "sensor": self.sensor,
             "host": self.host,
             "severity": SEVERITIES[self.level],
             "score": self.score,
-            "first_seen": iso_time(int(record["first"])),
-            "last_seen": iso_time(int(record["last"])),
+            "first_seen": iso_time(min([opened, *(finding.first for finding in findings)])),
+            "last_seen": iso_time(max([opened, *(finding.last for finding in findings)])),
             "flagged_flows": int(record["flagged"]),
             "peers": list(peers.values())[:MAX_PEERS],
-            "reasons": self.reasons(),
+            "reasons": self._reasons(cases[:MAX_REASONS])[:MAX_REASONS],
             "evidence": evidence,
-            "flow_ids": list(dict.fromkeys(i for suspect in suspects for i in suspect.flow_ids)),
+            "flow_ids": list(dict.fromkeys(filter(None, (flow["flow_id"] for flow in flows)))),
+            "flows": flows,
         }
-
-
-assert tuple(_Suspect.__annotations__) == SUSPECT.names

@@ -50,9 +50,8 @@ def fit(
     model = fit_model(recipe, dataset, classes, registry)
     X, y = _joined(dataset)
     chances = predictions(model, X)
-    flagged = np.any(
-        [1 - p[:, 0] >= d.threshold for p, d in zip(chances, recipe.detectors, strict=True)], axis=0
-    )
+    parts = zip(chances, recipe.detectors, strict=True)
+    flagged = np.any([1 - p[:, 0] >= d.threshold for p, d in parts if not d.supporting], axis=0)
     model.training = about | {
         "captures": [rows.describe(classes) for rows in dataset],
         "figures": {

@@ -5,6 +5,13 @@ from botsieve import Component
 COMPONENTS = [
     Component("detector", name, f"{__name__}.{target}", summary)
     for name, target, summary in [
+        ("beacon", "signs.beacon:Beacon", "Small, alike connections to one peer, on a beat"),
+        ("failover", "signs.failover:Failover", "Dead peers, and a beat that moves between peers"),
+        ("scan", "signs.scan:Scan", "Scanning, outward and inside the network"),
+        ("spam", "signs.spam:Spam", "Mail to many servers, from a host that is none"),
+        ("flood", "signs.flood:Flood", "Floods of connections or of unanswered packets"),
+        ("p2p", "signs.p2p:PeerToPeer", "Peer-to-peer control"),
+        ("long-lived", "signs.lasting:LongLived", "Thin connections that stay open for hours"),
         ("xgboost", "xgboost:XGBoost", "Gradient-boosted trees"),
     ]
 ]

@@ -14,8 +14,9 @@ MAX_CLASSES = 1000
 
 
 class XGBoost:
-    """`ignore` names features to leave out. With two classes, the score may only rise with the
-    features in `rising`, and only fall with those in `falling`. The rest are XGBoost's options.
+    """`only` names the features to use, and `ignore` those to leave out. With two classes, the
+    score may only rise with those in `rising`, and only fall with those in `falling`. The rest are
+    XGBoost's options.
     """
 
     def __init__(
@@ -26,7 +27,8 @@ class XGBoost:
         min_child_weight: float = 1.0,
         subsample: float = 1.0,
         colsample_bytree: float = 1.0,
-        ignore: list[str] = [],  # noqa: B006 (these lists are never changed)
+        only: list[str] = [],  # noqa: B006 (these lists are never changed)
+        ignore: list[str] = [],  # noqa: B006
         rising: list[str] = [],  # noqa: B006
         falling: list[str] = [],  # noqa: B006
         random_state: int = 0,
@@ -42,6 +44,7 @@ class XGBoost:
         self.min_child_weight = min_child_weight
         self.subsample = subsample
         self.colsample_bytree = colsample_bytree
+        self.only = only
         self.ignore = ignore
         self.rising = rising
         self.falling = falling
@@ -57,10 +60,11 @@ class XGBoost:
         import xgboost
 
         names = list(feature_names or map(str, range(X.shape[1])))
-        for name in self.ignore + self.rising + self.falling:
+        for name in self.only + self.ignore + self.rising + self.falling:
             if name not in names:
                 raise SettingsError(f"detector 'xgboost': {unknown('feature', name, names)}")
-        used = [column for column, name in enumerate(names) if name not in self.ignore]
+        chosen = set(self.only or names) - set(self.ignore)
+        used = [column for column, name in enumerate(names) if name in chosen]
         classes = max(int(y.max()) + 1, 2)
         settings: dict[str, Any] = {
             "objective": "binary:logistic" if classes == 2 else "multi:softprob",

@@ -7,6 +7,7 @@ from botsieve import Feature, FeatureSet
 from botsieve.arrays import Array, numbers
 from botsieve.jit import helper, kernel
 from botsieve.schema import ICMP, TCP, UDP, Direction, State
+from botsieve.sight import conversed
 
 FEATURES = (
     Feature("duration_seconds", "s", "How long the flow lasted; 0 for a lone packet"),
@@ -24,13 +25,14 @@ FEATURES = (
     Feature("is_refused", "flag", "The responder turned the connection down"),
     Feature("is_reset", "flag", "Either side aborted an open connection"),
     Feature("is_complete", "flag", "Opened and closed normally, or answered UDP"),
+    Feature("is_midstream", "flag", "A piece of an older TCP connection, such as a keep-alive"),
     Feature("is_outbound", "flag", "A local host called an outside one"),
     Feature("is_internal", "flag", "A local host called another"),
 )
 (
-    _DURATION, _SENT_PACKETS, _RECEIVED_PACKETS, SENT_BYTES, RECEIVED_BYTES, _SENT_SIZE,
-    _RECEIVED_SIZE, _PORT, _TCP, _UDP, _ICMP, UNANSWERED, REFUSED, _RESET, _COMPLETE, _OUTBOUND,
-    _INTERNAL,
+    DURATION, _SENT_PACKETS, _RECEIVED_PACKETS, SENT_BYTES, RECEIVED_BYTES, _SENT_SIZE,
+    _RECEIVED_SIZE, _PORT, _TCP, _UDP, _ICMP, UNANSWERED, REFUSED, _RESET, _COMPLETE, _MIDSTREAM,
+    _OUTBOUND, _INTERNAL,
 ) = range(len(FEATURES))  # fmt: skip
 _UNKNOWN = np.float32(np.nan)
 
@@ -86,13 +88,18 @@ def _fill(
         (_INTERNAL, Direction.INTERNAL.value),
     ):
         _flag(direction, code, code, out[column])
-    seconds, unanswered = out[_DURATION], out[UNANSWERED]
+    seconds, unanswered = out[DURATION], out[UNANSWERED]
     for row in range(len(seconds)):
         # Zeek leaves a zero duration unset, where other sensors write 0.
         seconds[row] = max(duration[row], 0.0)
     for row in range(len(unanswered)):
         silent = (dst_packets[row] == 0) | (dst_packets[row] < 0) & (state[row] == State.S0.value)
-        unanswered[row] = silent
+        unanswered[row] = silent & ~conversed(proto[row], src_packets[row], src_bytes[row])
+    midstream = out[_MIDSTREAM]
+    for row in range(len(midstream)):
+        # With checksum offload, Zeek drops the originator's packets and so misses every SYN.
+        unopened = (state[row] == State.OTH.value) & (src_packets[row] > 0)
+        midstream[row] = (proto[row] == TCP) & unopened
 
 
 class Flow(FeatureSet):

@@ -114,6 +114,6 @@ def _predict(model: Model, dataset: list[Rows], classes: list[str]) -> Array:
     picks, best = np.zeros(len(X), np.int64), np.zeros(len(X))
     for chances, choice in zip(predictions(model, X), model.recipe.detectors, strict=True):
         scores = 1 - chances[:, 0]
-        surer = (scores >= choice.threshold) & (scores > best)
+        surer = (scores >= choice.threshold) & (scores > best) & (not choice.supporting)
         picks[surer], best[surer] = chances[surer, 1:].argmax(axis=1) + 1, scores[surer]
     return np.array([classes.index(name) for name in model.classes])[picks]

@@ -6,7 +6,7 @@ import numpy as np
 
 from botsieve.arrays import Array
 from botsieve.jit import helper
-from botsieve_plugins.features.history import GAPS
+from botsieve_plugins.features.behaviour.history import GAPS
 
 BURST_MS = 2000
 """Flows that start within this of a burst's start belong to it: retries, parallel requests."""

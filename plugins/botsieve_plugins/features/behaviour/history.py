@@ -1,29 +1,44 @@
-"""The bounded tables behind the behaviour features: hosts, their channels, and peers.
+"""The bounded tables behind the behaviour features: hosts, their channels, peers and networks.
 
-A pair is one host with one peer, on any port. Pairs and peers live only while a channel refers to
-them, so the bounds on channels hold for them too.
+A pair is one host with one peer, on any port. Pairs, peers and networks live only while a channel
+refers to them, so the bounds on channels hold for them too.
 """
 
 from typing import Any
+
+import numpy as np
 
 from botsieve.arrays import Array
 from botsieve.jit import helper
 from botsieve.tables import Handle, Table, evict, find, insert, is_full, next_candidate
 
-GAPS = 8
+GAPS, RHYTHMS, DEAD_PORTS = 8, 4, 4
 _ESTABLISHED_FOR_MS = 86_400_000
 _CANDIDATES = 8
 
+RHYTHM = np.dtype([("period", "f4"), ("size", "f4"), ("regions", "u4"), ("minute", "i4")])
 HOST = [
     ("seen", "i8"),  # the sensor's clock, in ms, as all times here are
-    ("decayed", "i8"),  # when the three counts below last faded
+    ("decayed", "i8"),  # when the fractional counts below last faded
     ("calls", "f4"),
     ("failures", "f4"),
     ("new_peers", "f4"),
+    ("web_calls", "f4"),
+    ("dead_peers", "f4"),
+    ("mail_peers", "f4"),
+    ("swarm_peers", "f4"),
+    ("peers", "i4"),
+    ("dead_ports", "i4", (DEAD_PORTS,)),
+    ("dead_counts", "f4", (DEAD_PORTS,)),
+    ("serves", "i4"),
+    ("high_port", "i4"),  # the last on which it called a new peer
+    ("last_dead", "i8"),
     ("channels", "i4"),
     ("newest", "i4"),  # its channels form a ring, in which the oldest follows the newest
-    ("peers", "i4"),
+    ("rhythms", RHYTHM, (RHYTHMS,)),
+    ("clients", "u4", (3,)),  # for each role, a bit for each hash of a client
 ]
+BEAT = np.dtype([(name, "f4") for name in ("period", "steady", "drift", "size", "size_change")])
 CHANNEL = [
     ("first", "i8"),
     ("last", "i8"),  # the start of the latest burst
@@ -36,12 +51,22 @@ CHANNEL = [
     ("periods", "i4"),
     ("size", "f4"),
     ("size_change", "f4"),
-    ("sizes", "i4"),
-    ("gap_count", "i4"),
+    ("largest", "f4"),
+    ("usual_sent", "f4"),
+    ("usual_bytes", "f4"),
+    ("usual_seconds", "f4"),
+    ("minute_flows", "f4"),
+    ("run", "f4"),  # from the start of the latest run of bursts to `last`
+    ("sizes", "u1"),
+    ("gap_count", "u1"),
+    ("regions", "u1"),
     ("gaps", "f4", (GAPS,)),  # in ms, newest first
+    ("beats", BEAT, (2,)),
 ]
-USES = [("uses", "i8")]
-Tables = tuple[Handle, Handle, Handle, Handle]
+PAIR = [("uses", "i8")]  # by channels
+PEER = [("uses", "i4"), ("network", "i4")]  # by pairs
+NETWORK = [("uses", "i4"), ("largest", "f4")]  # by pairs
+Tables = tuple[Handle, Handle, Handle, Handle, Handle]
 
 
 class History:
@@ -49,12 +74,14 @@ class History:
         self.tables = {
             "hosts": Table(HOST, max_hosts),
             "channels": Table(CHANNEL, max_channels),
-            "pairs": Table(USES, max_channels),
-            "peers": Table(USES, max_channels),
+            "pairs": Table(PAIR, max_channels),
+            "peers": Table(PEER, max_channels),
+            "networks": Table(NETWORK, max_channels),
         }
 
     def reserve(self, rows: int) -> tuple[Handle, ...]:
-        return tuple(table.reserve(rows) for table in self.tables.values())
+        # A flow may add both its ends as hosts.
+        return tuple(table.reserve(2 * rows) for table in self.tables.values())
 
     def get_state(self) -> Any:
         return {name: table.get_state() for name, table in self.tables.items()}
@@ -71,9 +98,22 @@ def service_key(host: int, port: int, proto: int) -> int:
 
 
 @helper
+def _prefix(address: Array, ipv4_bits: int, ipv6_bits: int) -> int:
+    if address[0]:
+        return address[0] & ((1 << ipv6_bits) - 1)  # type: ignore[no-any-return]
+    return (address[1] >> 32) & ((1 << ipv4_bits) - 1) | 1 << 62  # type: ignore[no-any-return]
+
+
+@helper
+def region(address: Array) -> int:
+    """Addresses in different regions seldom have one owner."""
+    return _prefix(address, 16, 32)
+
+
+@helper
 def _drop_channel(tables: Tables, owner: int, now: int) -> None:
     """Forget a host's oldest channel, sparing a few that are in repeated use."""
-    hosts, channels, pairs, peers = tables
+    hosts, channels, pairs, peers, networks = tables
     host, rows = hosts[0][owner], channels[0]
     before = host["newest"]
     for _ in range(_CANDIDATES):
@@ -90,8 +130,12 @@ def _drop_channel(tables: Tables, owner: int, now: int) -> None:
     if not pairs[0][channel["pair"]]["uses"]:
         evict(pairs, channel["pair"])
         host["peers"] -= 1
-        peers[0][channel["peer"]]["uses"] -= 1
-        if not peers[0][channel["peer"]]["uses"]:
+        peer = peers[0][channel["peer"]]
+        peer["uses"] -= 1
+        networks[0][peer["network"]]["uses"] -= 1
+        if not networks[0][peer["network"]]["uses"]:
+            evict(networks, peer["network"])
+        if not peer["uses"]:
             evict(peers, channel["peer"])
     evict(channels, slot)
 
@@ -118,7 +162,7 @@ def host_slot(tables: Tables, address: Array, now: int) -> int:
 @helper
 def add_channel(tables: Tables, owner: int, peer: Array, key: int, quota: int, now: int) -> int:
     """Add a channel. Room comes from the host itself, or from one that holds more than it does."""
-    hosts, channels, pairs, peers = tables
+    hosts, channels, pairs, peers, networks = tables
     host = hosts[0][owner]
     if host["channels"] >= quota or is_full(channels):
         victim = owner
@@ -137,11 +181,16 @@ def add_channel(tables: Tables, owner: int, peer: Array, key: int, quota: int, n
     host["channels"] += 1
 
     known = find(peers, peer[0], peer[1], 0)
-    channel["peer"] = known if known else insert(peers, peer[0], peer[1], 0)
+    if not known:
+        known, prefix = insert(peers, peer[0], peer[1], 0), _prefix(peer, 24, 48)
+        network = find(networks, prefix, 0, 0)
+        peers[0][known]["network"] = network if network else insert(networks, prefix, 0, 0)
+    channel["peer"] = known
     pair = find(pairs, peer[0], peer[1], owner)
     if not pair:
         pair = insert(pairs, peer[0], peer[1], owner)
-        peers[0][channel["peer"]]["uses"] += 1
+        peers[0][known]["uses"] += 1
+        networks[0][peers[0][known]["network"]]["uses"] += 1
         host["peers"] += 1
         host["new_peers"] += 1
     channel["pair"] = pair
