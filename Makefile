@@ -30,7 +30,7 @@ model: need-data .venv/base.stamp
 		--output plugins/botsieve_plugins/bundled.model
 
 accuracy: need-data .venv/base.stamp
-	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/detection.py
 
 bench: need-data .venv/dev.stamp
 	set -e; for script in $(BENCHMARKS); do echo "## $$script"; $(BIN)/python $$script; done
