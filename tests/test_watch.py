@@ -18,6 +18,7 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+import sensors
 import state_fixture
 import toys
 from botsieve.errors import BotsieveError, OutputError, SourceError
@@ -25,7 +26,7 @@ from botsieve.pipeline import Pipeline
 from botsieve.watching import history, store, watcher
 from botsieve.watching.database import StateError
 from botsieve.watching.incidents import read_incidents, read_paths
-from logs import beacon, eve_log, json_lines
+from logs import beacon, eve_log, json_lines, text_of
 from packets import beacon_packets, pcap
 from receivers import wait_for
 from rig import LINES, Rig, append, lines, put, read_events, tsv
@@ -411,9 +412,23 @@ def test_a_capture_that_is_being_written_waits(rig):
     assert rig.status()["sensors"][0]["flows"] == 0
 
 
-def test_argus_text_is_followed(rig, data):
-    from logs import text_of
+@pytest.mark.integration
+def test_a_folder_of_real_nfcapd_files(rig):
+    made = sensors.nfpcapd(put(rig.folder / "beacon.pcap", pcap(beacon_packets())))
+    files = sorted(made.iterdir())
+    for number, file in enumerate(files):
+        current = put(rig.live.with_name("nfcapd.current.77"), file.read_bytes(), age=9)
+        if number % 5 == 0:
+            rig.catch_up()
+            rig.kill()
+        current.rename(current.with_name(file.name))
+    events = rig.once()
+    assert len(files) > 20 and len(of_type("verdict", events)) > 50
+    assert events == rig.scored(*map(Path.read_bytes, files))[: len(events)]
+    assert not rig.health()
 
+
+def test_argus_text_is_followed(rig, data):
     log = text_of(min((data / "captures" / "train").glob("*.binetflow*")))[:400_000].encode()
     log = log[: log.rindex(b"\n") + 1]
     rig.settings["local_nets"] = ["147.32.0.0/16"]

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -33,12 +34,24 @@ class Workers:
             yield from (task() for task in tasks)
             return
         queue: deque[tuple[Future[T], Callable[[], T]]] = deque()
-        for task in tasks:
+        for task in _failing_in_turn(tasks):
             queue.append((self._pool.submit(task), task))
             while len(queue) >= self._ahead or (queue and queue[0][0].done()):
                 yield _next_result(queue)
         while queue:
             yield _next_result(queue)
+
+
+def _failing_in_turn(tasks: Iterable[Callable[[], T]]) -> Iterator[Callable[[], T]]:
+    """As on one thread, the results from before a failure are given first."""
+
+    def fail(error: Exception) -> T:
+        raise error
+
+    try:
+        yield from tasks
+    except Exception as error:
+        yield partial(fail, error)
 
 
 def _next_result(queue: deque[tuple[Future[T], Callable[[], T]]]) -> T:
@@ -48,5 +61,8 @@ def _next_result(queue: deque[tuple[Future[T], Callable[[], T]]]) -> T:
         future, task = queue[place]
         if future.cancel():
             queue[place] = (finished := Future[T]()), task
-            finished.set_result(task())
+            try:
+                finished.set_result(task())
+            except Exception as error:
+                finished.set_exception(error)
     return queue.popleft()[0].result()

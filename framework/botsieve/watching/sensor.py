@@ -94,7 +94,7 @@ class Sensor:
     def is_due(self) -> bool:
         waited = time.monotonic() - self._committed_at
         if self.intake.is_behind:
-            pace = max(_COMMIT_SECONDS, self._commit_seconds / _COMMIT_SHARE)
+            pace = max(0 if self.events else _COMMIT_SECONDS, self._commit_seconds / _COMMIT_SHARE)
             return waited > pace or sum(map(len, self.events)) > _MAX_EVENTS
         if self.events:
             return True

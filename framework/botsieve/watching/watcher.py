@@ -83,7 +83,8 @@ class Watcher:
         tell = partial(self._dispatch.tell, name)
         self.sensors[name] = Sensor(name, setup, self._store, self._workers, tell)
         self._apply(self.sensors[name], setup)
-        if not self.sensors[name].tailer.all_series:
+        tailer = self.sensors[name].tailer
+        if not tailer.all_series and not tailer.expecting:
             log.warning("no flow log in %s yet", ", ".join(self._paths[name]))
 
     def _apply(self, sensor: Sensor, setup: Setup) -> None:
