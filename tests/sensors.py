@@ -1,12 +1,15 @@
 """Writes Argus and nfdump records by hand, and has the real programs make them from a capture."""
 
+import fcntl
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import time
 from datetime import UTC, datetime
 from pathlib import Path
+from termios import FIONREAD
 from typing import NamedTuple
 
 import botsieve
@@ -14,6 +17,8 @@ import botsieve
 START = 1_700_000_000
 HOST, PEER = "10.0.0.7", "203.0.113.9"
 CLIENT, SERVER = (HOST, 50_000), (PEER, 8080)
+PATH = os.environ["PATH"] + ":/usr/sbin"
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 ARGUS_HEADER = "StartTime,Dur,Proto,SrcAddr,Sport,Dir,DstAddr,Dport,State,TotPkts,TotBytes,SrcBytes"
 
 
@@ -67,7 +72,7 @@ def flows_of(path, *columns, **options):
 
 
 def run(*command, **options):
-    environment = os.environ | {"TZ": "UTC", "PATH": os.environ["PATH"] + ":/usr/sbin"}
+    environment = os.environ | {"TZ": "UTC", "PATH": PATH}
     return subprocess.run(
         list(map(str, command)), check=True, capture_output=True, env=environment, timeout=120,
         **options,
@@ -106,20 +111,30 @@ def softflowd(capture, version):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = ["nfcapd", "-b", "127.0.0.1", "-p", str(port), "-w", folder]
-    with subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as collector:
+    with subprocess.Popen(command, **QUIET) as collector:
         try:
             _wait(lambda: any(folder.iterdir()) and _unread(port) == 0)
-            # Reading a file, softflowd expires flows only when its table is full.
-            options = (
-                f"-d -a -m 8 -v {version} -A milli -n 127.0.0.1:{port} -c none -p softflowd.pid"
-            )
-            run("softflowd", "-r", capture.name, *options.split(), cwd=capture.parent)
+            _export(capture, version, port)
             _wait(lambda: _unread(port) == 0)
         finally:
             collector.send_signal(signal.SIGTERM)
     return folder
+
+
+def _export(capture, version, port):
+    """Hand the capture over a piece at a time, so that the collector's queue never overflows."""
+    # Reading a capture, softflowd expires flows only when its table is full.
+    options = f"-r - -d -a -m 8 -v {version} -A milli -n 127.0.0.1:{port} -c none -p softflowd.pid"
+    program, content = shutil.which("softflowd", path=PATH), capture.read_bytes()
+    with subprocess.Popen(
+        [program, *options.split()], bufsize=0, stdin=subprocess.PIPE, cwd=capture.parent, **QUIET
+    ) as meter:
+        for at in range(0, len(content), 4096):
+            meter.stdin.write(content[at : at + 4096])
+            _wait(
+                lambda: not any(fcntl.ioctl(meter.stdin, FIONREAD, bytes(4))) and not _unread(port)
+            )
+    assert meter.returncode == 0
 
 
 def _unread(port):
@@ -135,4 +150,4 @@ def _wait(condition):
     deadline = time.monotonic() + 30
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.05)
+        time.sleep(0.002)
