@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from botsieve.triage.live import LiveAllow
     from botsieve.triage.rules import Rule
 
+_PROXIED = "{n} flow{s} (SHARE) went to a proxy, which hides the real peer"
+
 
 @dataclass
 class Result:
@@ -104,6 +106,7 @@ def score_sensors(
                     for kind, run in EventLines.of(events).runs() if on_verdicts else ():
                         if on_verdicts and kind == "verdict":
                             on_verdicts(run)
+        _share_proxied(inputs.summary)
         if not inputs.summary.flows:
             inputs.summary.raise_failures()
         try:
@@ -116,6 +119,14 @@ def score_sensors(
         if report:
             write_report(result, trace, paths, page)
     return result
+
+
+def _share_proxied(summary: Summary) -> None:
+    """The share is known only once every sensor is read."""
+    if count := summary.notes.pop(_PROXIED, 0):
+        share = count / summary.flows
+        text = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+        summary.notes[_PROXIED.replace("SHARE", text)] = count
 
 
 def _allow(
@@ -143,6 +154,7 @@ def _score(
         yield scored
     summary.not_judged += foreign.count
     summary.shed = dict(Counter(summary.shed) + Counter(pipeline.shed()))
+    summary.notes[_PROXIED] += pipeline.proxied
     suggested = foreign.suggest()
     summary.suggested_nets += [net for net in suggested if net not in summary.suggested_nets]
     if flows and foreign.count == flows:
