@@ -48,7 +48,9 @@ def _zeek_rows(lines: list[bytes], fields: list[str], kind: str) -> list[dict[st
         file.flush()
         wanted = [*_ZEEK_ENDS, *ZEEK_FIELDS[kind][: 1 + (kind == DNS)]]
         frame = LogToDataFrame().create_dataframe(file.name, False, False, list(wanted))
-    return list(frame[wanted].dropna().drop_duplicates().to_dict("records"))
+    rows: list[dict[str, Any]] = frame[wanted].dropna().drop_duplicates().to_dict("records")
+    name = ZEEK_FIELDS[kind][0]
+    return [row | {name: row[name].replace("\\x22", '"').replace("\\x23", "#")} for row in rows]
 
 
 def _lines(block: Block, patterns: Sequence[str]) -> list[bytes]:
