@@ -44,6 +44,7 @@ def test_a_rule_closes_an_open_incident_and_counts_what_it_hides(run, rig, ask):
     append(rig.live, lines(200, 300))
     rig.once()
     assert statuses(rig) == {HOST: "closed", OTHER: "open"}
+    assert [one["host"] for one in ask("incidents", "--status", "allowed")] == [HOST]
     hidden = lines(200, 300).count(f"\t{PEER}\t".encode())
     assert [rule["hidden_flows"] for rule in ask("allow", "list")] == [hidden] != [0]
     rig.once()

@@ -64,7 +64,7 @@ def score_sensors(
 ) -> Result:
     """`sensors` gives each one's paths or table. `on_verdicts` gets those that `emit` chooses."""
     settings, registry = inputs.settings, inputs.registry
-    given = {name: [] if is_table(data) else data for name, data in sensors.items()}
+    given: dict[str, Any] = {name: [] if is_table(one) else one for name, one in sensors.items()}
     sensors = inputs.split_sensors(sensors)
     paths = {name: given.get(name, []) for name in sensors}  # Where the logs of names may lie.
     models = [load_model(choice, registry) for choice in dict.fromkeys(settings.models)]

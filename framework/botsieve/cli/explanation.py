@@ -8,7 +8,7 @@ import click
 from botsieve.cli.terminal import printable
 from botsieve.cli.triage import COLOURS, table
 from botsieve.contracts import Event
-from botsieve.triage.events import endpoint, subject
+from botsieve.triage.events import endpoint, kind_text, subject
 from botsieve.triage.names import SOURCES
 
 _NOT_MEASUREMENTS = ("kind", "model", "detector", "peer", "port", "proto", "weight", "scope")
@@ -27,7 +27,7 @@ def _evidence(parts: list[dict[str, Any]]) -> str:
     rows = [
         (
             _cell(part.get("weight")),
-            part["kind"],
+            kind_text(part["kind"]),
             subject(part),
             "/".join(str(part[key]) for key in ("model", "detector") if part.get(key)) or "-",
             ", ".join(f"{k} {_cell(v)}" for k, v in part.items() if k not in _NOT_MEASUREMENTS),

@@ -16,7 +16,7 @@ from botsieve.report.trace import Trace
 from botsieve.summary import counted
 from botsieve.times import iso_time
 from botsieve.triage.entries import moment
-from botsieve.triage.events import endpoint, groups, subject
+from botsieve.triage.events import behaviours, endpoint, groups, kind_text, subject
 from botsieve.triage.names import SOURCES, peer_names
 
 if TYPE_CHECKING:
@@ -87,6 +87,8 @@ def write_report(
         lstrip_blocks=True,
     )
     environment.filters |= {
+        "behaviours": behaviours,
+        "kind": kind_text,
         "counted": counted,
         "number": "{:,}".format,
         "clock": lambda time: time[:19].replace("T", " "),

@@ -120,6 +120,8 @@ def gap_plot(sample: Sample) -> Plot:
         for at in np.flatnonzero(counts)
     )
     y_ticks = [Tick(float(frame.y(t)), "1 min" if t == 60 else span_text(t)) for t in frame.ticks]
+    if frame.ticks[0] == _GAP_TICKS[0]:
+        y_ticks[0] = Tick(HEIGHT, f"≤ {y_ticks[0].text}")
     caption, lines = f"All are under {span_text(BURST_SECONDS)}.", []
     if len(apart := gaps[gaps >= BURST_SECONDS]):
         usual, share = _steadiness(apart)

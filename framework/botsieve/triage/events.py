@@ -14,6 +14,8 @@ from botsieve.triage.allow import Allowlist
 from botsieve.triage.entries import moment
 from botsieve.triage.rules import STATE_FILE, RuleSet, address_number
 
+_UNEXPLAINED = "flagged"
+
 
 def worst_first(incidents: Iterable[Event]) -> list[Event]:
     def rank(one: Event) -> tuple[Any, ...]:
@@ -31,6 +33,17 @@ def endpoint(ip: str | None, port: int | None, proto: str | None = None) -> str:
     return (f"[{ip}]" if ":" in ip else ip) + f":{port}" + (f"/{proto}" if proto else "")
 
 
+def kind_text(kind: str) -> str:
+    """A learned model says only that it flagged the flows."""
+    return "model score" if kind == _UNEXPLAINED else kind
+
+
+def behaviours(kinds: Iterable[str]) -> str:
+    """For a short list, which names a model's score only where there is nothing else."""
+    named = dict.fromkeys(kinds)
+    return ", ".join(k for k in named if k != _UNEXPLAINED) or ", ".join(map(kind_text, named))
+
+
 def is_spread(part: dict[str, Any]) -> bool:
     """Whether a piece of evidence is about many peers, of which it names at most a sample."""
     return part.get("scope") == "host" or not part.get("peer")
@@ -45,12 +58,12 @@ def subject(part: dict[str, Any]) -> str:
 
 
 def is_allowed(incident: Event, allowlist: Allowlist) -> bool:
-    """Whether the rules cover all of its evidence."""
+    """Whether the rules cover all of its evidence, or a watcher has withdrawn it all."""
+    if not incident["evidence"]:
+        return bool(incident["status"] == "closed")
     return all(
-        allowlist.covers(incident["host"], None, None)
-        if is_spread(part)
-        else allowlist.covers(incident["host"], part["peer"], part.get("port"))
-        for part in incident["evidence"] or [{}]
+        allowlist.covers(incident["host"], None if is_spread(p) else p["peer"], p.get("port"))
+        for p in incident["evidence"]
     )
 
 

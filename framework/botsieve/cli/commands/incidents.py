@@ -102,7 +102,7 @@ def incidents(
 def _incident_table(
     shown: list[dict[str, Any]], status: dict[str, str], truths: dict[str, str], with_sensor: bool
 ) -> str:
-    from botsieve.triage.events import endpoint
+    from botsieve.triage.events import behaviours, endpoint
 
     def row(one: dict[str, Any]) -> tuple[object, ...]:
         peers = [endpoint(p["ip"], p.get("port"), p.get("proto")) for p in one["peers"]] or ["-"]
@@ -110,7 +110,7 @@ def _incident_table(
             one["severity"], f"{one['score']:.2f}", one["id"][:_SHORT_ID], status[one["id"]],
             truths.get(one["id"], "-"), one["sensor"], one["host"], one["last_seen"],
             peers[0] + (f" +{len(peers) - 1}" if len(peers) > 1 else ""),
-            ", ".join(dict.fromkeys(part["kind"] for part in one["evidence"])),
+            behaviours(part["kind"] for part in one["evidence"]),
         )  # fmt: skip
 
     label = "LABEL" if any(one["id"] in truths for one in shown) else None
@@ -124,11 +124,11 @@ def _group_event(group: Any) -> dict[str, Any]:
 
 
 def _group_table(shared: Sequence[Any], with_sensor: bool) -> str:
-    from botsieve.triage.events import endpoint
+    from botsieve.triage.events import behaviours, endpoint
 
     def row(group: Any) -> tuple[object, ...]:
         hosts = [f"{sensor}/{host}" if with_sensor else host for sensor, host in group.hosts]
         named = ", ".join(hosts[:_HOSTS_NAMED]) + (", ..." if len(hosts) > _HOSTS_NAMED else "")
-        return endpoint(group.peer, group.port), ", ".join(group.kinds), len(hosts), named
+        return endpoint(group.peer, group.port), behaviours(group.kinds), len(hosts), named
 
     return table(("SHARED PEER", "EVIDENCE", "HOSTS", ""), map(row, shared))

@@ -48,5 +48,7 @@ def label(
     record_label(path, found[0], None if truth == "none" else truth == "true", note)
     done = "has no label" if truth == "none" else f"is labelled {truth}"
     click.echo(printable(f"Incident {found[0]['id']} of {found[0]['host']} {done} in {path}."))
-    if truth == "false":
+    if truth != "none" and not found[0]["peers"]:
+        click.echo("It names no peers, so `train` learns nothing until you add them.", err=True)
+    elif truth == "false":
         click.echo("A label hides nothing; `botsieve allow add` does.", err=True)
