@@ -12,7 +12,9 @@ from botsieve.errors import OutputError, SettingsError
 from botsieve.triage.allow import Allowlist
 from botsieve_plugins.feeds.dataset import SuricataDataset
 from botsieve_plugins.feeds.intel import ZeekIntel
+from logs import beacon
 from sample_events import campaign, health, incident, peer, verdict
+from simulate import conn_log
 
 A, B, C = "203.0.113.1", "203.0.113.2", "2001:db8::3"
 DAY = 86_400
@@ -184,3 +186,19 @@ def test_no_text_changes_the_intel_files_shape(text):
     content = ZeekIntel("unused").content({A: text}, "", 0)
     assert [line.count("\t") for line in content.splitlines()] == [6, 5]
     assert content.replace("\t", "").replace("\n", "").isprintable()
+
+
+def test_score_lists_the_control_servers_until_one_is_allowed(run, write, tmp_path):
+    calls = [
+        *beacon(300, peer=A),
+        *beacon(300, "10.0.0.8", B),
+        *beacon(300, "10.0.0.9", "10.1.1.1"),
+    ]
+    log = write(conn_log(sorted(calls, key=lambda flow: flow.start)))
+    dataset, intel = tmp_path / "botsieve.lst", tmp_path / "intel.dat"
+    sinks = "--sink", f"suricata-dataset:{dataset}", "--sink", f"zeek-intel:{intel}?expire_days=2"
+    run("score", log, *sinks)
+    assert dataset.read_text() == f"{A}\n{B}\n"
+    run("score", log, *sinks, "--allow", write(f'[[rule]]\npeer = "{A}"\nnote = "ours"', "a.toml"))
+    assert dataset.read_text() == f"{B}\n"
+    assert {row["indicator"]: row["meta.remove"] for row in intel_rows(intel)} == {A: "T", B: "F"}
