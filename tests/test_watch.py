@@ -22,7 +22,6 @@ import sensors
 import state_fixture
 import toys
 from botsieve.errors import BotsieveError, OutputError, SourceError
-from botsieve.pipeline import Pipeline
 from botsieve.watching import history, store, watcher
 from botsieve.watching.database import StateError
 from botsieve.watching.incidents import read_incidents, read_paths
@@ -247,6 +246,27 @@ def test_a_bad_reload_keeps_what_was_in_force(rig, bad):
     assert [event["kind"] for event in rig.health()] == ["reload_failed"]
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"roles": {"proxies": ["203.0.113.9"], "gateways": ["10.0.0.8"]}},
+        {"local_nets": ["203.0.113.9"]},
+    ],
+)
+def test_a_reload_takes_up_the_settings_that_judge(rig, change):
+    rig.start()
+    rig.settings |= change
+    rig.watcher.reload()
+    put(rig.live, tsv(0, 150))
+    rig.catch_up()
+    rig.kill()
+    append(rig.live, lines(150, 300))
+    assert rig.once() == rig.scored(tsv(0, 300))
+    assert rig.events() != rig.scored(
+        tsv(0, 300), **{name: type(v)() for name, v in change.items()}
+    )
+
+
 def test_a_reload_adds_and_removes_sensors(rig):
     put(rig.live, tsv(0, 100))
     rig.catch_up()
@@ -347,11 +367,10 @@ def test_silence_its_end_and_heartbeats_are_reported(rig):
     assert [event["kind"] for event in rig.health()][:3] == ["heartbeat", "silent", "resumed"]
 
 
-@pytest.mark.skipif(not hasattr(Pipeline, "allow"), reason="needs Pipeline.allow")
 def test_an_allow_rule_closes_an_incident_and_holds_through_a_kill(rig):
     put(rig.live, tsv(0, 150))
     rig.catch_up()
-    put(rig.state / "allow.toml", ALLOW)
+    put(rig.state / "allow.toml", b'[[rule]]\npeer = "203.0.113.9"\n')
     rig.catch_up()
     append(rig.live, lines(150, 200))
     rig.catch_up()
@@ -364,9 +383,6 @@ def test_an_allow_rule_closes_an_incident_and_holds_through_a_kill(rig):
     }
     hidden = sum(b"203.0.113.9\t" in line for line in LINES[150:])
     assert rig.status()["sensors"][0]["hidden"] == hidden
-
-
-ALLOW = b'[[rule]]\npeer = "203.0.113.9"\nreason = "ours"\n'
 
 
 @pytest.mark.parametrize("stop", ["catch_up", "kill", "once"])

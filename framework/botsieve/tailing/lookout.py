@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +77,10 @@ class Lookout:
         now = time.monotonic()
         if now < self._earliest and self.settled:
             return False
-        marks = [self.catalog.unready, *(place.folders for place in self._places.values())]
+        marks: list[Mapping[str, object]] = [
+            self.catalog.unready,
+            *(place.folders for place in self._places.values()),
+        ]
         changes = (signature_at(path) != mark for one in marks for path, mark in one.items())
         if not (now >= self._due or expecting or any(changes)):
             return False

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from botsieve.tailing.content import Position, digest, first_record
 from botsieve.tailing.places import Sighting, Signature
@@ -63,5 +63,8 @@ class Track:
 
     @classmethod
     def load(cls, text: str) -> "Track":
-        fields = {k: tuple(v) if isinstance(v, list) else v for k, v in json.loads(text).items()}
-        return cls(**fields | {"position": Position(*fields["position"])})
+        fields: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in json.loads(text).items()
+        }
+        fields["position"] = Position(*fields["position"])
+        return cls(**fields)

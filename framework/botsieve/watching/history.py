@@ -90,7 +90,7 @@ class History:
         if allowed.rules or self._allowed.rules:
             self._note({"allowed": allowed.get_state()}, 0)
         self._allowed = allowed
-        return self.pipeline.allow(allowed) if hasattr(self.pipeline, "allow") else []
+        return self.pipeline.allow(allowed)
 
     def _note(self, entry: Any, size: int) -> None:
         self._unsaved_bytes += size

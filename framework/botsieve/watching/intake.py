@@ -82,8 +82,8 @@ class Intake:
         def rank(series: str) -> tuple[int, bool, str]:
             return -self._entries[source_of(series)][1], " streaming " in series, series
 
-        for track, _ in self._files.values():
-            return track
+        for begun, _ in self._files.values():
+            return begun
         ready: list[Track] = []
         for series in sorted(self._tailer.series(), key=rank):
             if track := self._tailer.ready(series):

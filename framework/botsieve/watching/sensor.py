@@ -142,7 +142,7 @@ class Sensor:
             "behind_since": self._behind_since,
             "read_at": self._read_at,
             "waiting_for": self.tailer.waiting_for,
-            "hidden": getattr(self.history.pipeline, "hidden", 0),
+            "hidden": self.history.pipeline.hidden,
             "shed": shed,
         }
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from botsieve.incidents.rules import Rules
 from botsieve.model import Model
 from botsieve.modelfile import load_model, read_model, write_model
 from botsieve.options import build
@@ -15,6 +14,8 @@ from botsieve.pipeline import Pipeline
 from botsieve.reading.sources import Sources
 from botsieve.registry import Registry
 from botsieve.settings import Settings
+
+_OUTSIDE_PIPELINE = "allow emit models sensors sinks sources threads watch".split()
 
 
 @dataclass(frozen=True)
@@ -42,20 +43,18 @@ class Setup:
         models, files = [self.models[n] for n in kept], [self.files[n] for n in kept]
         return replace(self, models=models, files=files)
 
+    def _rules(self, sensor: str) -> dict[str, Any]:
+        """The settings that a pipeline may depend on, which a new setting is taken to be."""
+        rules = {k: v for k, v in asdict(self.settings).items() if k not in _OUTSIDE_PIPELINE}
+        return rules | {"local_nets": self.settings.networks(sensor)}
+
     def judges_as(self, other: "Setup", sensor: str) -> bool:
         """Whether both make the same events of the same flows."""
-        mine, theirs = (
-            (one.files, one.settings.networks(sensor), one.settings.incidents)
-            for one in (self, other)
-        )
-        return mine == theirs
+        return self.files == other.files and self._rules(sensor) == other._rules(sensor)
 
     def get_state(self, sensor: str) -> dict[str, Any]:
-        return {
-            "models": [np.frombuffer(file, np.uint8) for file in self.files],
-            "local_nets": self.settings.networks(sensor),
-            "rules": asdict(self.settings.incidents),
-        }
+        models = [np.frombuffer(file, np.uint8) for file in self.files]
+        return {"models": models, "rules": self._rules(sensor)}
 
     def as_it_was(self, state: dict[str, Any]) -> "Setup":
         """This setup, with the models and rules of `get_state`."""
@@ -64,8 +63,6 @@ class Setup:
             models = [
                 read_model(io.BytesIO(file), "of the last run", self.registry) for file in files
             ]
-        rules = build(Rules, state["rules"], "the rules of the last run")
-        settings = replace(
-            self.settings, local_nets=state["local_nets"], sensors={}, incidents=rules
-        )
+        settings = build(Settings, state["rules"], "the settings of the last run")
+        settings = replace(settings, emit=self.settings.emit)
         return replace(self, settings=settings, models=models, files=files)

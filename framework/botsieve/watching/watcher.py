@@ -163,7 +163,7 @@ class Watcher:
         except (BotsieveError, MemoryError, OSError) as error:
             if sensor := self.sensors.pop(name, None):
                 sensor.close()
-            self._failures.add(name, error, sensor and sensor.history)
+            self._failures.add(name, error, sensor.history if sensor else None)
 
     def _commit(self, sensor: Sensor | None = None, final: bool = False) -> None:
         """What cannot be written stays in memory, and nothing more is read until it can be."""
