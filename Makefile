@@ -47,6 +47,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-.venv/dev.stamp: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable ".[dev]"
+.venv/dev.stamp: pyproject.toml constraints-dev.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints-dev.txt --editable ".[dev]"
 	@touch $@ .venv/base.stamp
