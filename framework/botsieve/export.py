@@ -45,7 +45,7 @@ def _inert(text: pa.Array) -> pa.Array:
     return packed_text(np.insert(data, offsets[:-1][risky], ord("'")), shifted, present(text))
 
 
-def _csv_lines(batch: pa.RecordBatch, header: bool = False) -> pa.Buffer:
+def csv_lines(batch: pa.RecordBatch, header: bool = False) -> pa.Buffer:
     import pyarrow.csv
 
     columns = [
@@ -86,10 +86,10 @@ class TableWriter:
             )
         else:
             empty = [pa.nulls(0, field.type) for field in schema]
-            file.write(_csv_lines(pa.RecordBatch.from_arrays(empty, schema=schema), header=True))
+            file.write(csv_lines(pa.RecordBatch.from_arrays(empty, schema=schema), header=True))
 
     def prepare(self, batch: pa.RecordBatch) -> pa.RecordBatch | pa.Buffer:
-        return batch if self._parquet else _csv_lines(batch)
+        return batch if self._parquet else csv_lines(batch)
 
     def write(self, prepared: pa.RecordBatch | pa.Buffer) -> None:
         if not self._parquet:

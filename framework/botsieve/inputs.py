@@ -1,10 +1,13 @@
 """What every job needs in order to read flows."""
 
+import copy
 import logging
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,8 +22,20 @@ from botsieve.reading.frames import is_table as is_table
 from botsieve.reading.logfile import LogFile
 from botsieve.reading.paths import find_files
 from botsieve.reading.reader import Progress, Reader
-from botsieve.reading.sensors import Dealer, Opened, Share, group_by_sensor, is_export, is_log
+from botsieve.reading.sensors import (
+    Dealer,
+    Named,
+    Naming,
+    Opened,
+    Share,
+    group_by_sensor,
+    is_export,
+    is_log,
+    split_stream,
+    with_sensor,
+)
 from botsieve.reading.sources import Sources
+from botsieve.reading.spill import Spill
 from botsieve.registry import Registry
 from botsieve.settings import DEFAULT_SENSOR, Settings
 from botsieve.summary import MAX_REPORTS, Summary, counted
@@ -44,6 +59,8 @@ class Inputs:
         self.workers, self.summary = Workers(settings.threads), Summary()
         self.sources, self._progress = Sources(self.registry, settings.sources), progress
         self._scratch = ExitStack()
+        self.size, self.is_piped = 0, False
+        """Of one of the `parts`: about how many bytes it reads, and whether from a pipe."""
         written = (*outputs, *_sink_files(settings, self.registry))
         self._outputs = [path for path in written if path and os.path.isfile(path)]  # noqa: PTH113
 
@@ -53,6 +70,32 @@ class Inputs:
     def __exit__(self, *_: object) -> None:
         self.workers.close()
         self._scratch.close()
+
+    def parts(self, data: Mapping[str, Any]) -> dict[str, Self]:
+        """For reading each table or list of files on a thread of its own, with its own account."""
+        parts = {name: copy.copy(self) for name in data}
+        for name, part in parts.items():
+            part.summary, part._scratch = Summary(), self._scratch.enter_context(ExitStack())
+            if not is_table(files := data[name]):
+                part.size = sum(file.size for file in files)
+                part.is_piped = any(file.is_pipe for file in files)
+        if len(parts) < 2:
+            return parts
+        total, lock = sum(part.size for part in parts.values()), threading.Lock()
+        read: dict[str, tuple[int, int]] = {}
+
+        def update(name: str, done: int, _: int, flows: int) -> None:
+            with lock:
+                read[name] = done, flows
+                done, flows = map(sum, zip(*read.values(), strict=True))
+                if self._progress:
+                    self._progress(min(done, total), total, flows)
+
+        for name, part in parts.items():
+            part._progress = partial(update, name)
+            if part.size * self.workers.threads < total:  # One thread is its share.
+                part.workers = Workers(1)
+        return parts
 
     @contextmanager
     def uncounted(self) -> Iterator[None]:
@@ -77,15 +120,21 @@ class Inputs:
                 )
         return files
 
+    def listed(self, paths: Sequence[Any]) -> list[LogFile]:
+        """As `files`, where there has to be one."""
+        if not (files := self.files(paths)):
+            raise SourceError(f"no flow log in {_where(paths)}, among 0 files")
+        return files
+
     def rereadable(self, file: LogFile) -> LogFile:
         """The file itself, or a copy on disk of all that a pipe holds."""
         if not file.is_pipe:
             return file
         folder = self._scratch.enter_context(tempfile.TemporaryDirectory(prefix="botsieve-"))
         path, buffer = Path(folder, Path(file.name).name), memoryview(bytearray(BLOCK_BYTES))
-        with file.naming_errors(), file.open() as stream, path.open("wb") as copy:
+        with file.naming_errors(), file.open() as stream, path.open("wb") as saved:
             while size := stream.readinto(buffer):
-                copy.write(buffer[:size])
+                saved.write(buffer[:size])
         if file.fault:
             self.summary.cut.append(file.name)
             log.warning("%s: %s", file.name, file.fault)
@@ -109,19 +158,19 @@ class Inputs:
     def _split(self, given: str, data: Any) -> dict[str, Any]:
         if is_table(data):
             groups = group_by_sensor(Frame(data), given, self.sources)
-        elif files := [
-            self.rereadable(file) if file.is_pipe and is_export(file, self.sources) else file
-            for file in self.files(data)
-        ]:
-            groups = group_by_sensor(files, given, self.sources)
         else:
-            raise SourceError(f"no flow log in {_where(data)}, among 0 files")
+            files = [
+                self.rereadable(file) if file.is_pipe and is_export(file, self.sources) else file
+                for file in self.listed(data)
+            ]
+            groups = group_by_sensor(files, given, self.sources)
         shares: dict[str, Any] = {}
         for group in groups:
             if len(group.sensors) == 1:
                 shares[group.sensors[0]] = group.data
                 continue
-            dealer = Dealer(group, given, self._scratch.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
+            spill = Spill(self._scratch.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
+            dealer = Dealer(group, given, spill)
             shares |= {name: Share(dealer, name) for name in group.sensors}
         if given == DEFAULT_SENSOR:
             return shares
@@ -166,6 +215,19 @@ class Inputs:
                 summary.failures.append(nothing)
 
         return checked(), columns
+
+    def open_named(
+        self, name: str, data: Any, wanted: Wanted, naming: Naming
+    ) -> tuple[Iterator[Named], Set[str]]:
+        """As `open_sensor`, for one of `split_sensors`, and with each batch's sensor.
+
+        Logs that nobody has named are split by their sensor column as they are read.
+        """
+        if name != DEFAULT_SENSOR or isinstance(data, Share) or wants_dataset(wanted):
+            batches, columns = self.open_sensor(data, wanted)
+            return ((naming.of_share(name), batch) for batch in batches), columns
+        batches, columns = self.open_sensor(data, with_sensor(wanted))
+        return ((naming.of_rows(n), batch) for n, batch in split_stream(batches, name)), columns
 
     def _hint(self, files: Sequence[LogFile], wanted: Wanted) -> str:
         """Why the first table in a folder of them was not taken for flows."""

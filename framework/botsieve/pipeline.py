@@ -97,10 +97,19 @@ class Pipeline(Stateful):
         prepare: Callable[[Verdicts], Any] | None = None,
     ) -> Iterator[Scored]:
         """The state is whole, and can be saved, once the result has been read to its end."""
-        tasks = (partial(self._judge, *self._featurize(batch), prepare) for batch in batches)
-        for scored, packed in workers.run(tasks):
-            scored.revisions = self._ledger.add(scored.flows, packed)
-            yield scored
+        for scored, packed in workers.run(self.start(batch, prepare) for batch in batches):
+            yield self.finish(scored, packed)
+
+    def start(
+        self, flows: pa.RecordBatch, prepare: Callable[[Verdicts], Any] | None = None
+    ) -> Callable[[], tuple[Scored, Packed]]:
+        """Take the next batch, and give the work on it that may run on any thread."""
+        return partial(self._judge, *self._featurize(flows), prepare)
+
+    def finish(self, scored: Scored, packed: Packed) -> Scored:
+        """Take what that work gave, in the order of `start`."""
+        scored.revisions = self._ledger.add(scored.flows, packed)
+        return scored
 
     def _featurize(self, flows: pa.RecordBatch) -> tuple[Featured, Array | None]:
         """The features, and which flows are allowed. Those still count towards the history."""

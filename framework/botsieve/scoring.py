@@ -1,7 +1,8 @@
 """The job behind `score`: every sensor's flows through its pipeline, to the outputs."""
 
+import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,25 +13,23 @@ import pyarrow as pa
 
 from botsieve import verdicts
 from botsieve.contracts import Event
-from botsieve.errors import OutputError
+from botsieve.errors import OutputError, SourceError
 from botsieve.export import table_file
 from botsieve.files import replacing
-from botsieve.foreign import ForeignFlows
 from botsieve.incidents.revision import Revision
 from botsieve.incidents.rules import MEDIUM
 from botsieve.inputs import Inputs, is_table
 from botsieve.jsonl import EventLines
-from botsieve.modelfile import load_model
-from botsieve.pipeline import Pipeline, Scored
+from botsieve.reading.spill import Spill
 from botsieve.sinks import Sinks
 from botsieve.summary import Summary
-from botsieve.verdicts import Verdicts
+from botsieve.tasks import PROXIED, Piece, Task, Wants, failure, load_models
 
 if TYPE_CHECKING:
-    from botsieve.triage.live import LiveAllow
     from botsieve.triage.rules import Rule
 
-_PROXIED = "{n} flow{s} (SHARE) went to a proxy, which hides the real peer"
+Spread = Callable[[Sequence[Task]], Iterable[Piece]]
+"""Runs tasks elsewhere. It gives each piece once, and those of one task in order."""
 
 
 @dataclass
@@ -61,105 +60,128 @@ def score_sensors(
     keep_verdicts: bool = False,
     on_verdicts: Callable[[Sequence[Event]], None] | None = None,
     report: Path | None = None,
+    spread: Spread | None = None,
 ) -> Result:
     """`sensors` gives each one's paths or table. `on_verdicts` gets those that `emit` chooses."""
-    settings, registry = inputs.settings, inputs.registry
-    given: dict[str, Any] = {name: [] if is_table(one) else one for name, one in sensors.items()}
-    sensors = inputs.split_sensors(sensors)
-    paths = {name: given.get(name, []) for name in sensors}  # Where the logs of names may lie.
-    models = [load_model(choice, registry) for choice in dict.fromkeys(settings.models)]
-    pipelines = [Pipeline(name, models, settings, registry) for name in sensors]
-    # Everything that can be refused is opened before any flow is scored.
-    runs = [(one, inputs.open_sensor(sensors[one.sensor], one.wanted)[0]) for one in pipelines]
-    allow = _allow(pipelines, paths, inputs) if settings.allow else None
-    del pipelines
+    settings, summary = inputs.settings, inputs.summary
+    as_csv = bool(verdict_file and verdict_file.suffix.lower() == ".csv")
+    wants = Wants(
+        events=bool(settings.sinks or (on_verdicts and settings.emit != "incidents")),
+        verdicts=keep_verdicts or bool(verdict_file and not as_csv),
+        csv=as_csv,
+        calls=bool(report),
+    )
+    tasks = [Task(n, data, settings, wants, sensors.keys() - {n}) for n, data in sensors.items()]
+    pieces = spread(tasks) if spread else _run_here(tasks, inputs)
     latest: dict[object, Revision] = {}
-    kept = []
+    kept: dict[str, list[pa.RecordBatch]] = {name: [] for name in sensors}
+    accounts: dict[str, Summary] = {}
+    hidden: Counter[Rule] = Counter()
+    allowed: dict[str, Any] = {}
+    seen: dict[str, Sequence[str]] = {}  # Where each sensor's logs of names may lie.
     with ExitStack() as stack:
-        writer = verdict_file and stack.enter_context(table_file(verdict_file, verdicts.SCHEMA))
-        sinks = stack.enter_context(closing(Sinks(settings.sinks, registry)))
-        if allow:
-            sinks.allow(allow.lists)
+        write = verdict_file and _verdict_writer(verdict_file, list(sensors), stack)
+        sinks = stack.enter_context(closing(Sinks(settings.sinks, inputs.registry)))
         if report:
             from botsieve.report.page import write_report
             from botsieve.report.trace import Trace
 
             page = stack.enter_context(replacing(report))
             trace = stack.enter_context(closing(Trace()))
-
-        def prepare(judged: Verdicts) -> tuple[pa.RecordBatch, Any]:
-            return (batch := judged.batch()), writer and writer.prepare(batch)
-
-        while runs:  # Popped, so that each sensor's history is freed when it is done.
-            for scored in _score(
-                *runs.pop(0), inputs, prepare if writer or keep_verdicts else None
-            ):
-                latest.update((revision.key, revision) for _, revision in scored.revisions)
-                if report:
-                    trace.add(scored.sensor, scored.flows)
-                if writer:
-                    writer.write(scored.prepared[1])
-                if keep_verdicts:
-                    kept.append(scored.prepared[0])
-                if sinks or (on_verdicts and settings.emit != "incidents"):
-                    sinks.write(events := scored.events(settings.emit))
-                    for kind, run in EventLines.of(events).runs() if on_verdicts else ():
-                        if on_verdicts and kind == "verdict":
-                            on_verdicts(run)
-        _share_proxied(inputs.summary)
-        if not inputs.summary.flows:
-            inputs.summary.raise_failures()
+        for piece in pieces:
+            if write:
+                write(piece)
+            if piece.summary:
+                accounts[piece.given] = piece.summary
+                hidden += piece.hidden
+                continue
+            seen[piece.sensor] = [] if is_table(data := sensors[piece.given]) else data
+            latest.update((revision.key, revision) for revision in piece.revisions)
+            if piece.allowed is not None:
+                allowed[piece.sensor] = piece.allowed
+                sinks.allow(allowed)
+            if piece.calls is not None:
+                trace.add(piece.calls)
+            if keep_verdicts:
+                kept[piece.given].append(piece.verdicts)
+            sinks.write(piece.events)
+            for kind, run in EventLines.of(piece.events).runs() if on_verdicts else ():
+                if on_verdicts and kind == "verdict":
+                    on_verdicts(run)
+        for name in sensors:
+            summary.add(accounts[name])
+        _share_proxied(summary)
+        if not summary.flows:
+            summary.raise_failures()
         try:
             sinks.close()
         except OutputError as error:  # The other outputs are still worth having.
-            inputs.summary.failures.append(str(error))
+            summary.failures.append(str(error))
         ranked = sorted(latest.values(), key=lambda one: (-one.level, -one.score, one.key))
-        table = pa.Table.from_batches(kept, verdicts.SCHEMA) if keep_verdicts else None
-        result = Result(inputs.summary, ranked, table, allow.take_counts() if allow else Counter())
+        batches = [batch for own in kept.values() for batch in own]
+        table = pa.Table.from_batches(batches, verdicts.SCHEMA) if keep_verdicts else None
+        result = Result(summary, ranked, table, hidden)
         if report:
-            write_report(result, trace, paths, page)
+            write_report(result, trace, seen, page)
     return result
+
+
+def _run_here(tasks: Sequence[Task], inputs: Inputs) -> Iterator[Piece]:
+    """The files are listed at once, before any output is made among them."""
+    data: dict[str, Any] = {}
+    failed = []
+    for task in tasks:
+        try:
+            data[task.name] = task.data if is_table(task.data) else inputs.listed(task.data)
+        except SourceError as error:
+            if not task.others:
+                raise
+            failed.append(Piece(task.name, summary=Summary(failures=[failure(task.name, error)])))
+    models, parts = load_models(inputs), inputs.parts(data)
+    streams = {
+        task.name: task.run_with(parts[task.name], models, data[task.name])
+        for task in tasks
+        if task.name in data
+    }
+    if len(tasks) == 1:
+        return streams[tasks[0].name]
+    from botsieve.turns import take_turns
+
+    # The smallest first, so that none waits to begin behind a larger one.
+    by_size = sorted(streams, key=lambda name: parts[name].size)
+    files = [iter(failed), *(streams[name] for name in by_size if not parts[name].is_piped)]
+    pipes = [streams[name] for name in by_size if parts[name].is_piped]
+    return take_turns(files, pipes, inputs.workers.threads)
+
+
+def _verdict_writer(path: Path, order: list[str], stack: ExitStack) -> Callable[[Piece], None]:
+    """Writes one task's verdicts after another's, so that every run gives the same file."""
+    writer = stack.enter_context(table_file(path, verdicts.SCHEMA))
+    spills: list[Spill] = []
+    ended: set[str] = set()
+
+    def write(piece: Piece) -> None:
+        data = piece.verdicts if piece.csv is None else piece.csv
+        if piece.summary:
+            ended.add(piece.given)
+            while order and order[0] in ended:
+                del order[0]
+                for waiting in spills[0].take(order[0]) if spills and order else ():
+                    writer.write(waiting)
+        elif piece.given == order[0]:
+            writer.write(data)
+        else:
+            if not spills:
+                folder = path.parent if path.is_file() or not path.exists() else None
+                spills.append(Spill(stack.enter_context(tempfile.TemporaryFile(dir=folder))))  # noqa: SIM115
+            spills[0].put(piece.given, data)
+
+    return write
 
 
 def _share_proxied(summary: Summary) -> None:
     """The share is known only once every sensor is read."""
-    if count := summary.notes.pop(_PROXIED, 0):
+    if count := summary.notes.pop(PROXIED, 0):
         share = count / summary.flows
         text = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
-        summary.notes[_PROXIED.replace("SHARE", text)] = count
-
-
-def _allow(
-    pipelines: Sequence[Pipeline], paths: Mapping[str, Sequence[str]], inputs: Inputs
-) -> "LiveAllow":
-    from botsieve.triage.live import LiveAllow
-
-    allow = LiveAllow(inputs.settings, None, paths)
-    for pipeline in pipelines:
-        pipeline.allow(allow.lists[pipeline.sensor])
-    return allow
-
-
-def _score(
-    pipeline: Pipeline,
-    batches: Iterator[pa.RecordBatch],
-    inputs: Inputs,
-    prepare: Callable[[Verdicts], Any] | None,
-) -> Iterator[Scored]:
-    """Run one sensor, and add to the summary what it could not judge or remember."""
-    summary, foreign, flows = inputs.summary, ForeignFlows(), 0
-    for scored in pipeline.run(batches, inputs.workers, prepare):
-        foreign.add(scored.flows)
-        flows += scored.flows.num_rows
-        yield scored
-    summary.not_judged += foreign.count
-    summary.shed = dict(Counter(summary.shed) + Counter(pipeline.shed()))
-    summary.notes[_PROXIED] += pipeline.proxied
-    suggested = foreign.suggest()
-    summary.suggested_nets += [net for net in suggested if net not in summary.suggested_nets]
-    if flows and foreign.count == flows:
-        options = " ".join(f"--local-net {net}" for net in suggested or ["CIDR"])
-        summary.failures.append(
-            f"sensor {pipeline.sensor!r}: nothing was judged, because no flow has a local end "
-            f"(100% of {flows:,}); name your networks, probably with {options}"
-        )
+        summary.notes[PROXIED.replace("SHARE", text)] = count

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 from botsieve.contracts import Source
 from botsieve.errors import SourceError
@@ -56,6 +56,14 @@ class Summary:
         self._reports += 1
         if self._reports <= MAX_REPORTS:
             log.warning("%s: skipped: %s", where, problem)
+
+    def add(self, other: "Summary") -> None:
+        """Take in the account of another part of the job."""
+        shed = Counter(self.shed) + Counter(other.shed)
+        nets = dict.fromkeys(self.suggested_nets + other.suggested_nets)
+        for name in {one.name for one in fields(self)} - {"shed"}:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.shed, self.suggested_nets = dict(shed), list(nets)
 
     def add_source(self, name: str, source: Source, joined: int) -> None:
         """Take in the account of a source that has finished."""

@@ -21,7 +21,7 @@ class Workers:
     """`threads` counts the caller's own, which takes over waiting work rather than stand idle."""
 
     def __init__(self, threads: int | None = None) -> None:
-        threads = threads or default_threads()
+        self.threads = threads = threads or default_threads()
         self._pool = ThreadPoolExecutor(threads - 1, "botsieve") if threads > 1 else None
         self._ahead = min(threads, 6) + 1
 

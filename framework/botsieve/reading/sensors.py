@@ -1,14 +1,14 @@
-"""Takes exported flows apart again, by the sensor that each row names."""
+"""Takes flows apart by the sensor that each row names."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence, Set
-from dataclasses import dataclass, field, replace
-from typing import IO, Any
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from botsieve.arrays import numbers, to_arrow
+from botsieve.arrays import numbers, text_bytes, to_arrow
 from botsieve.contracts import Wanted
 from botsieve.errors import SourceError
 from botsieve.parsing.tabular.cells import SENSOR, TableSource
@@ -16,9 +16,98 @@ from botsieve.parsing.tabular.names import find_columns, lacking_for_flows
 from botsieve.reading.frames import Frame, Table, TableFile, is_table
 from botsieve.reading.logfile import LogFile
 from botsieve.reading.sources import Sources
+from botsieve.reading.spill import Spill
 
 MAX_SENSORS = 1024
 Opened = tuple[Iterator[pa.RecordBatch], Set[str]]
+Named = tuple[str, pa.RecordBatch]
+_BATCH_ROWS, _GATHERED_ROWS = 1 << 15, 1 << 19
+
+
+def with_sensor(wanted: Wanted) -> Wanted:
+    return replace(wanted, optional=(*wanted.optional, SENSOR))
+
+
+def _only_sensor(batch: pa.RecordBatch, unnamed: str) -> str | None:
+    """The common case, without importing Arrow's compute functions."""
+    if SENSOR not in batch.schema.names or batch[SENSOR].null_count == len(batch):
+        return unnamed
+    if (column := batch[SENSOR]).null_count or column.type != pa.string():
+        return None
+    data, offsets = text_bytes(column)
+    first = data[offsets[0] : offsets[1]].tobytes()
+    is_even = (np.diff(offsets) == len(first)).all()
+    if is_even and data[offsets[0] : offsets[-1]].tobytes() == first * len(batch):
+        return first.decode() or unnamed
+    return None
+
+
+def by_sensor(batch: pa.RecordBatch, unnamed: str) -> Iterator[Named]:
+    """Each sensor's rows, in order. Those that name none belong to `unnamed`."""
+    if (only := _only_sensor(batch, unnamed)) is not None:
+        yield only, batch
+        return
+    coded = batch[SENSOR].cast(pa.string()).dictionary_encode()
+    places: dict[str, int] = {}
+    known = [
+        places.setdefault(name or unnamed, len(places))
+        for name in (*coded.dictionary.to_pylist(), None)
+    ]
+    names, owners = list(places), np.array(known, np.min_scalar_type(len(known)))[numbers(coded)]
+    order = np.argsort(owners, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
+        yield names[owners[rows[0]]], batch.take(to_arrow(rows))
+
+
+def split_stream(batches: Iterable[pa.RecordBatch], unnamed: str) -> Iterator[Named]:
+    """As `by_sensor`. Mixed batches are gathered first, since small ones are slow to score."""
+    names: set[str] = set()
+    waiting: list[pa.RecordBatch] = []
+
+    def counted(name: str) -> str:
+        names.add(name)
+        if len(names) > MAX_SENSORS:
+            raise SourceError(
+                f"the column {SENSOR!r} names over {MAX_SENSORS:,} sensors; split the log, or give "
+                "all of it one name with --sensor"
+            )
+        return name
+
+    def release() -> Iterator[Named]:
+        gathered, waiting[:] = list(waiting), []
+        for _, alike in groupby(gathered, lambda batch: batch.schema):
+            for name, part in by_sensor(pa.concat_batches(list(alike)), unnamed):
+                for start in range(0, len(part), _BATCH_ROWS):
+                    yield counted(name), part.slice(start, _BATCH_ROWS)
+
+    try:
+        for batch in batches:
+            if not waiting and (only := _only_sensor(batch, unnamed)) is not None:
+                yield counted(only), batch
+                continue
+            waiting.append(batch)
+            if sum(map(len, waiting)) >= min(len(names) * _BATCH_ROWS // 4, _GATHERED_ROWS):
+                yield from release()
+    except SourceError:
+        yield from release()
+        raise
+    yield from release()
+
+
+@dataclass(frozen=True)
+class Naming:
+    """Keeps a name that is found in an input apart from one that another input has."""
+
+    given: str
+    others: Collection[str]
+    shares: Collection[str]
+
+    def of_share(self, name: str) -> str:
+        return f"{self.given}/{name}" if name in self.others else name
+
+    def of_rows(self, name: str) -> str:
+        is_taken = name in self.others or (name in self.shares and name != self.given)
+        return f"{self.given}/{name}" if is_taken else name
 
 
 @dataclass(eq=False)
@@ -102,42 +191,23 @@ class Dealer:
 
     group: Group
     unnamed: str
-    spill: IO[bytes]
+    spill: Spill
     _opened: Opened | None = None
-    _waiting: dict[str, list[tuple[int, int]]] = field(default_factory=lambda: defaultdict(list))
 
     def open(self, sensor: str, wanted: Wanted, reader: Callable[[Any, Wanted], Opened]) -> Opened:
         """Read each sensor's flows to their end before the next one's."""
-        asked = replace(wanted, optional=(*wanted.optional, SENSOR))
-        self._opened = self._opened or reader(self.group.data, asked)
+        self._opened = self._opened or reader(self.group.data, with_sensor(wanted))
         return self._batches(sensor, self._opened[0]), self._opened[1]
 
     def _batches(self, sensor: str, stream: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        names = self.group.sensors
         for batch in stream:
-            for name, part in self._parts(batch):
+            for name, part in by_sensor(batch, self.unnamed if self.unnamed in names else names[0]):
                 if name == sensor:
                     yield part
-                    continue
-                packed = pa.BufferOutputStream()
-                with pa.ipc.new_stream(packed, part.schema) as writer:
-                    writer.write_batch(part)
-                self._waiting[name].append((self.spill.tell(), self.spill.write(packed.getvalue())))
-        for at, size in self._waiting[sensor]:
-            self.spill.seek(at)
-            yield pa.ipc.open_stream(self.spill.read(size)).read_next_batch()
-
-    def _parts(self, batch: pa.RecordBatch) -> Iterator[tuple[str, pa.RecordBatch]]:
-        names = self.group.sensors
-        places = {name: place for place, name in enumerate(names)}
-        coded, other = (
-            batch[SENSOR].cast(pa.string()).dictionary_encode(),
-            places.get(self.unnamed, 0),
-        )
-        known = [places.get(name, other) for name in coded.dictionary.to_pylist()]
-        owners = np.array([*known, other])[numbers(coded)]
-        order = np.argsort(owners, kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
-            yield names[owners[rows[0]]], batch.take(to_arrow(rows))
+                else:
+                    self.spill.put(name, part)
+        yield from self.spill.take(sensor)
 
 
 @dataclass

@@ -54,23 +54,27 @@ def service_key(proto: str | None, port: int | None) -> int:
     return int(_services(number, -1 if port is None else port))
 
 
+def calls_of(sensor: str, flows: pa.RecordBatch) -> Array:
+    calls = np.empty(flows.num_rows, CALL)
+    calls["host"] = _keys(address_words(flows["src_ip"]), sensor)
+    calls["start"] = numbers(flows["start"]) / 1e6
+    calls["peer"] = _keys(address_words(flows["dst_ip"]))
+    proto = numbers(flows["proto"], UNKNOWN_PROTOCOL)
+    calls["service"] = _services(proto, numbers(flows["dst_port"]))
+    calls["sent"] = numbers(flows["src_bytes"])
+    calls["received"] = numbers(flows["dst_bytes"])
+    kept = (numbers(flows["direction"]) <= Direction.INTERNAL) & ~numbers(flows["stray"])
+    return calls.take(np.flatnonzero(kept))
+
+
 class Trace:
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (see `close`)
         self.first, self.last = np.inf, -np.inf
         """The earliest and latest call, in seconds."""
 
-    def add(self, sensor: str, flows: pa.RecordBatch) -> None:
-        calls = np.empty(flows.num_rows, CALL)
-        calls["host"] = _keys(address_words(flows["src_ip"]), sensor)
-        calls["start"] = numbers(flows["start"]) / 1e6
-        calls["peer"] = _keys(address_words(flows["dst_ip"]))
-        proto = numbers(flows["proto"], UNKNOWN_PROTOCOL)
-        calls["service"] = _services(proto, numbers(flows["dst_port"]))
-        calls["sent"] = numbers(flows["src_bytes"])
-        calls["received"] = numbers(flows["dst_bytes"])
-        kept = (numbers(flows["direction"]) <= Direction.INTERNAL) & ~numbers(flows["stray"])
-        if not len(calls := calls.take(np.flatnonzero(kept))):
+    def add(self, calls: Array) -> None:
+        if not len(calls):
             return
         self.first = min(self.first, calls["start"].min())
         self.last = max(self.last, calls["start"].max())
