@@ -158,7 +158,7 @@ def insert(table: Handle, k0: int, k1: int, k2: int) -> int:
 
 
 @helper
-def evict(table: Handle, slot: int) -> None:
+def remove(table: Handle, slot: int) -> None:
     rows, index, counters = table
     row, mask = rows[slot], len(index) - 1
     hole = key_hash(table, row["k0"], row["k1"], row["k2"]) & mask
@@ -174,12 +174,18 @@ def evict(table: Handle, slot: int) -> None:
     row["k0"], row["k2"] = counters[_FREE], _VACANT
     counters[_FREE] = slot
     counters[_COUNT] -= 1
-    counters[_SHED] += 1
+
+
+@helper
+def evict(table: Handle, slot: int) -> None:
+    """Remove a record that was still wanted, and count it as shed."""
+    remove(table, slot)
+    table[2][_SHED] += 1
 
 
 @helper
 def next_candidate(table: Handle) -> int:
-    """Each slot of a full table in turn, for choosing what to evict."""
+    """Each slot in turn, for choosing what to evict. Unless the table is full, some are vacant."""
     counters = table[2]
     counters[_HAND] = counters[_HAND] + 1 if counters[_HAND] < counters[_USED] else 1
     return counters[_HAND]  # type: ignore[no-any-return]

@@ -11,12 +11,13 @@ import numpy as np
 
 from botsieve.jit import count_bits, helper, stir
 from botsieve_plugins.features.behaviour.gaps import BURST_MS
-from botsieve_plugins.features.behaviour.history import RHYTHMS
+from botsieve_plugins.features.behaviour.history import GAPS, RHYTHMS
 
 PAUSE_MS = 20_000
 _F: Callable[[float], float] = np.float32  # type: ignore[assignment]
 _TOLERANCE = _F(0.45)
 """Wide enough for a jitter of 30%. A third of the gaps between random arrivals fit too."""
+_EXACT = _F(0.05)
 _MAX_CREDIT = _F(100)
 _RHYTHM_LIFE_MINUTES = 1440
 
@@ -60,6 +61,50 @@ def add_beat(channel: Any, start: int, size: float) -> bool:
             fits |= _follow(channel["beats"][1], channel["run"], size)
             channel["run"] = 0
     return fits
+
+
+@helper
+def _median_gap(gaps: Any, count: int) -> float:
+    """The lower middle one."""
+    median = _F(np.inf)
+    for one in range(count):
+        rank = 0
+        for other in range(count):
+            rank += gaps[other] <= gaps[one]
+        median = min(median, gaps[one]) if 2 * rank >= count else median
+    return median
+
+
+@helper
+def add_late_beat(channel: Any) -> bool:
+    """Take a late burst once it is among the gaps. Say whether it strengthens the beat.
+
+    Suricata writes the flows that it holds at shutdown, and so most of a short capture's, in no
+    order. The latest gaps are kept sorted, so a beat is read off them. The late bursts before those
+    are taken to have kept it too, as far as chance cannot explain it.
+    """
+    channel["late"] = min(channel["late"] + 1, 255)
+    if 2 * channel["late"] < min(channel["flows"] - 1, 255):  # Most came in order, and count.
+        return False
+    gaps, count = channel["gaps"], np.int64(channel["gap_count"])
+    period = _median_gap(gaps, count)
+    fits, drift = _F(0), _F(0)
+    for at in range(count):
+        off = abs(gaps[at] - period) / period
+        fits += _F(off <= _TOLERANCE)
+        drift += off if off <= _TOLERANCE else _F(0)
+    drift /= max(fits - _F(1), _F(1))
+    steady = fits - _F(2) * (count - fits)
+    if count == GAPS and steady > 0:
+        earlier = min(_F(channel["late"]), (channel["last"] - channel["first"]) / period) - GAPS
+        trust = fits / GAPS if drift < _EXACT else _F(0.25) * (fits == GAPS)
+        steady += max(earlier, 0) * trust
+    beat = channel["beats"][0]
+    if steady < 2 or steady <= beat["steady"]:
+        return False
+    beat["period"], beat["steady"], beat["drift"] = period, steady, drift
+    beat["size_change"] = min(channel["size_change"], _F(0.5))
+    return True
 
 
 @helper

@@ -11,7 +11,13 @@ from botsieve.jit import helper, kernel
 from botsieve.schema import TCP, Direction
 from botsieve.tables import find, holds, key_hash, size, warm_index, warm_row
 from botsieve_plugins.features.behaviour import columns as to
-from botsieve_plugins.features.behaviour.beats import add_beat, best_beat, change, share_beat
+from botsieve_plugins.features.behaviour.beats import (
+    add_beat,
+    add_late_beat,
+    best_beat,
+    change,
+    share_beat,
+)
 from botsieve_plugins.features.behaviour.conduct import (
     add_dead_channel,
     add_outside_peer,
@@ -20,9 +26,11 @@ from botsieve_plugins.features.behaviour.conduct import (
 )
 from botsieve_plugins.features.behaviour.gaps import add_start, measure
 from botsieve_plugins.features.behaviour.history import (
+    FORGET_MS,
     GAPS,
     Tables,
     add_channel,
+    forget_idle,
     host_slot,
     region,
     service_key,
@@ -33,8 +41,6 @@ from botsieve_plugins.features.flow import DURATION, RECEIVED_BYTES, REFUSED, SE
 ROWS_AT_ONCE = 128
 _F: Callable[[float], float] = np.float32  # type: ignore[assignment]
 _PERIOD_MS = 600_000
-_FORGET_MS = 30 * 86_400_000
-"""A channel that was silent this long, or whose times were this far off, starts afresh."""
 
 
 @helper
@@ -62,18 +68,18 @@ def _warm(tables: Tables, columns: Any, first: int, last: int, work: Array) -> N
 @helper
 def _update_channel(channel: Any, start: int, bytes_: float, failed: bool) -> bool:
     """Say whether the flow came on a beat."""
-    if not channel["flows"] or abs(start - channel["last"]) > _FORGET_MS:
+    if not channel["flows"] or abs(start - channel["last"]) > FORGET_MS:
         channel["first"] = channel["last"] = channel["period_start"] = start
         channel["flows"] = channel["failures"] = channel["sizes"] = channel["gap_count"] = 0
-        channel["periods"], channel["run"] = 1, 0
+        channel["periods"], channel["run"], channel["late"] = 1, 0, 0
         channel["beats"][0]["steady"] = channel["beats"][1]["steady"] = 0
     passed = _F(max(start - channel["last"], 0))
     on_beat = add_beat(channel, start, bytes_ if bytes_ >= 0 else _F(0))
     last = channel["last"]
-    add_start(channel, start)
+    late = add_start(channel, start)
     if channel["last"] != last:
         channel["minute_flows"] *= _F(math.exp(max(passed * _F(-1 / 60_000), _F(-20))))
-    channel["minute_flows"] += _F(1)
+    channel["minute_flows"] += _F(last - start < 60_000)
     channel["flows"] += 1
     channel["failures"] += failed
     channel["first"] = min(channel["first"], start)
@@ -86,7 +92,7 @@ def _update_channel(channel: Any, start: int, bytes_: float, failed: bool) -> bo
         channel["size_change"] = before + (step - before) * _F(0.25)
         channel["size"], channel["sizes"] = bytes_, min(channel["sizes"] + 1, 2)
         channel["largest"] = max(channel["largest"], bytes_)
-    return on_beat
+    return add_late_beat(channel) if late else on_beat
 
 
 @helper
@@ -217,4 +223,6 @@ def fill(tables: Tables, quota: int, columns: Any, out: Array, work: Array, gaps
             counts[at] = channel["gap_count"]
             for line in range(GAPS):
                 gaps[line, at] = channel["gaps"][line]
+            if channel["flows"] == 1:
+                forget_idle(tables, now)
         measure(gaps, counts, out[to.GAP][first:last], out[to.JITTER][first:last])

@@ -21,12 +21,13 @@ _SORTING_NETWORK = np.array(
 
 
 @helper
-def add_start(channel: Any, start: int) -> None:
-    """Put a start among the channel's latest ones. It may be older than some of them."""
+def add_start(channel: Any, start: int) -> bool:
+    """Put a start among the channel's latest ones. Say whether it is a burst that came late."""
     gaps, count = channel["gaps"], channel["gap_count"]
     at, after = 0, 0.0
     gap = float(start - channel["last"])
-    if gap < 0:  # Walk back to the gap that it splits.
+    late = gap < 0
+    if late:  # Walk back to the gap that it splits.
         gap = -gap
         while at < count and gap >= gaps[at]:
             gap -= gaps[at]
@@ -34,9 +35,9 @@ def add_start(channel: Any, start: int) -> None:
         if at < count:
             after = gaps[at] - gap
             if after < BURST_MS:
-                return
+                return False
     if gap < BURST_MS or at == GAPS:
-        return
+        return gap >= BURST_MS
     for position in range(GAPS - 1, 0, -1):
         gaps[position] = gaps[position - 1] if position > at else gaps[position]
     gaps[at] = gap
@@ -44,6 +45,7 @@ def add_start(channel: Any, start: int) -> None:
         gaps[at + 1] = after
     channel["gap_count"] = min(count + 1, GAPS)
     channel["last"] = max(channel["last"], start)
+    return late
 
 
 @helper

@@ -10,9 +10,11 @@ import numpy as np
 
 from botsieve.arrays import Array
 from botsieve.jit import helper
-from botsieve.tables import Handle, Table, evict, find, insert, is_full, next_candidate
+from botsieve.tables import Handle, Table, evict, find, insert, is_full, next_candidate, remove
 
 GAPS, RHYTHMS, DEAD_PORTS = 8, 4, 4
+FORGET_MS = 8 * 86_400_000
+"""A channel that was silent this long, or whose times were this far off, is forgotten."""
 _ESTABLISHED_FOR_MS = 86_400_000
 _CANDIDATES = 8
 
@@ -60,6 +62,7 @@ CHANNEL = [
     ("sizes", "u1"),
     ("gap_count", "u1"),
     ("regions", "u1"),
+    ("late", "u1"),  # bursts that were logged after a later one
     ("gaps", "f4", (GAPS,)),  # in ms, newest first
     ("beats", BEAT, (2,)),
 ]
@@ -111,33 +114,60 @@ def region(address: Array) -> int:
 
 
 @helper
-def _drop_channel(tables: Tables, owner: int, now: int) -> None:
-    """Forget a host's oldest channel, sparing a few that are in repeated use."""
+def _unlink(tables: Tables, owner: int, before: int) -> int:
+    """Let go of all that the channel after `before` refers to, and give its slot."""
     hosts, channels, pairs, peers, networks = tables
     host, rows = hosts[0][owner], channels[0]
-    before = host["newest"]
-    for _ in range(_CANDIDATES):
-        oldest = rows[rows[before]["next"]]
-        if not oldest["gap_count"] or now - oldest["last"] > _ESTABLISHED_FOR_MS:
-            break
-        before = rows[before]["next"]
-    slot = rows[before]["next"]
+    slot: int = rows[before]["next"]
     channel = rows[slot]
     rows[before]["next"] = channel["next"]
     host["channels"] -= 1
     host["newest"] = before if host["channels"] else 0
     pairs[0][channel["pair"]]["uses"] -= 1
     if not pairs[0][channel["pair"]]["uses"]:
-        evict(pairs, channel["pair"])
+        remove(pairs, channel["pair"])
         host["peers"] -= 1
         peer = peers[0][channel["peer"]]
         peer["uses"] -= 1
         networks[0][peer["network"]]["uses"] -= 1
         if not networks[0][peer["network"]]["uses"]:
-            evict(networks, peer["network"])
+            remove(networks, peer["network"])
         if not peer["uses"]:
-            evict(peers, channel["peer"])
-    evict(channels, slot)
+            remove(peers, channel["peer"])
+    return slot
+
+
+@helper
+def _drop_channel(tables: Tables, owner: int, now: int) -> None:
+    """Shed a host's oldest channel, sparing a few that are in repeated use."""
+    rows, before = tables[1][0], tables[0][0][owner]["newest"]
+    for _ in range(_CANDIDATES):
+        oldest = rows[rows[before]["next"]]
+        if not oldest["gap_count"] or now - oldest["last"] > _ESTABLISHED_FOR_MS:
+            break
+        before = rows[before]["next"]
+    evict(tables[1], _unlink(tables, owner, before))
+
+
+@helper
+def forget_idle(tables: Tables, now: int) -> None:
+    """Forget a few idle channels. Called for each new one, it keeps the tables level."""
+    hosts, channels = tables[0], tables[1]
+    rows = channels[0]
+    for _ in range(2):
+        probe = rows[next_candidate(channels)]
+        if abs(now - probe["last"]) <= FORGET_MS or probe["k2"] < 0:
+            continue
+        owner = probe["k2"] >> 32
+        host = hosts[0][owner]
+        for _ in range(min(host["channels"], _CANDIDATES)):
+            oldest = rows[host["newest"]]["next"]
+            if abs(now - rows[oldest]["last"]) > FORGET_MS:
+                remove(channels, _unlink(tables, owner, host["newest"]))
+            else:
+                host["newest"] = oldest
+        if not host["channels"] and abs(now - host["seen"]) > FORGET_MS:
+            remove(hosts, owner)
 
 
 @helper
