@@ -18,6 +18,8 @@ from botsieve.roles import Role
 
 MAIL_PORTS = (25, 465, 587)
 HIGH_PORT = 1024
+CONTENT = 20_000.0
+"""A flow of more bytes carries a page or a file."""
 _SWARM_PEERS = 40
 _FEW_HOSTS = 8
 
@@ -67,6 +69,12 @@ class Seen(NamedTuple):
     @property
     def history(self) -> tuple[Array, Array]:
         return self.channel_flows, self.channel_age_seconds
+
+    @property
+    def exchange(self) -> dict[str, Array]:
+        """The measurements by which sightings at different sensors are compared."""
+        sizes = {"bytes": self.usual_bytes, "sent_bytes": self.usual_sent_bytes}
+        return sizes | {"peer_hosts": self.peer_hosts}
 
 
 class Sign(ABC):
@@ -158,7 +166,7 @@ def ordinariness(seen: Seen, row: int) -> float:
     if hosts >= 3:
         points += 8 * max(seen.peer_host_share[row] - 0.25, 0.0)
     # Neighbours that serve real content make the peer part of a service.
-    serves = seen.network_largest_bytes[row] > max(seen.channel_largest_bytes[row], 20_000.0)
+    serves = seen.network_largest_bytes[row] > max(seen.channel_largest_bytes[row], CONTENT)
     crowd = doublings(1 + seen.network_callers[row], 1.0)
     points += min(1 + 0.6 * crowd, 4.0) if serves and crowd > 0 else min(0.2 * crowd, 1.0)
     return points + 3.0 * has_role(seen, row, Role.PROXY.value | Role.GATEWAY.value)

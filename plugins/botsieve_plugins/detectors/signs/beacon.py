@@ -61,7 +61,7 @@ def unlike_control(seen: Seen, row: int) -> float:
     usual, period = seen.usual_bytes[row], seen.beat_seconds[row]
     flows = max(seen.channel_minute_flows[row] * period / (period + 60), 1.0)  # In each beat.
     points = 2 * excess(flows * seen.usual_sent_bytes[row], 2000.0) + 2 * excess(usual, 7000.0)
-    points += 20 * max(seen.beat_size_change[row] - 0.06, 0.0)
+    points += 35 * max(seen.beat_size_change[row] - 0.05, 0.0)
     points += min(0.5 * excess(seen.channel_largest_bytes[row], 8 * usual + 1), 1.0)
     points += 2.0 * (seen.usual_seconds[row] > 0.9 * period)  # A long poll.
     return points + (0.0 if seen.is_tcp[row] > 0 else 1.5 if seen.is_udp[row] > 0 else 4.0)  # type: ignore[no-any-return]
@@ -95,7 +95,7 @@ class Beacon(Sign):
             "period_seconds": seen.beat_seconds,
             "jitter": seen.beat_drift,
             "size_change": seen.beat_size_change,
-            "peer_hosts": seen.peer_hosts,
+            **seen.exchange,
         }
         sentence = (
             "one every {period_seconds:.0f} s (jitter {jitter:.0%}), alike in size to within "

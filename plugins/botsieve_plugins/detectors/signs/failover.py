@@ -6,6 +6,8 @@ from botsieve import Evidence
 from botsieve.arrays import Array
 from botsieve.jit import helper, kernel
 from botsieve_plugins.detectors.signs.base import (
+    CONTENT,
+    HIGH_PORT,
     Seen,
     Sign,
     doublings,
@@ -26,8 +28,14 @@ def _retrying(seen: Seen, row: int) -> float:
     age = seen.channel_age_seconds[row]
     points = min(doublings(seen.channel_flows[row], 30.0), 2.5)
     points += min(0.7 * excess(age, 7200.0), 1.5) - 1.5 * excess(240.0, max(age, 1.0))
-    points -= 1.5 * (seen.channel_failed_share[row] < 1)  # More likely a service that is down.
-    return points - 4.0 * in_swarm(seen, row)  # type: ignore[no-any-return]
+    # More likely a service that is down, or a closed port of a server that is up.
+    points -= 1.5 * (seen.channel_failed_share[row] < 1)
+    points -= 2.5 * (
+        seen.network_largest_bytes[row] > max(seen.channel_largest_bytes[row], CONTENT)
+    )
+    if seen.service_port[row] >= HIGH_PORT:  # File sharing retries the peers that have left.
+        points -= min(1.2 * excess(seen.host_swarm_peers[row], 4.0), 4.0)
+    return points  # type: ignore[no-any-return]
 
 
 @kernel
@@ -57,7 +65,11 @@ class Failover(Sign):
                 "dead-peer",
                 retry,
                 "{failed_share:.0%} of them unanswered or refused",
-                {"failed_share": seen.channel_failed_share, "gap_seconds": seen.gap_seconds},
+                {
+                    "failed_share": seen.channel_failed_share,
+                    "gap_seconds": seen.gap_seconds,
+                    "peer_hosts": seen.peer_hosts,
+                },
                 control=True,
                 history=seen.history,
             ),
@@ -73,7 +85,11 @@ class Failover(Sign):
                 move,
                 "the same size and period ({period_seconds:.0f} s) with peers in about "
                 "{networks:.0f} unrelated networks",
-                {"period_seconds": seen.beat_seconds, "networks": seen.beat_networks},
+                {
+                    "period_seconds": seen.beat_seconds,
+                    "networks": seen.beat_networks,
+                    **seen.exchange,
+                },
                 control=True,
                 history=seen.history,
             ),

@@ -43,5 +43,9 @@ class LongLived(Sign):
     def describe(self, seen: Seen) -> Sequence[Evidence]:
         (lasting,) = self.strengths(_weigh, seen, 1)
         sentence = "the latest stayed open for {seconds:,.0f} s and sent only {sent:,.0f} bytes"
-        measurements = {"seconds": seen.duration_seconds, "sent": seen.sent_bytes}
+        measurements = {
+            "seconds": seen.duration_seconds,
+            "sent": seen.sent_bytes,
+            "peer_hosts": seen.peer_hosts,
+        }
         return [Evidence("long-lived", lasting, sentence, measurements, "channel", True)]

@@ -6,6 +6,7 @@ from botsieve import Evidence
 from botsieve.arrays import Array
 from botsieve.jit import kernel
 from botsieve_plugins.detectors.signs.base import (
+    CONTENT,
     HIGH_PORT,
     Seen,
     Sign,
@@ -27,7 +28,7 @@ def _weigh(seen: Seen, sensitivity: float, out: Array) -> None:
             points += min(doublings(seen.steady_beats[row], 6.0), 0.0)
             # File sharing meets new peers by the hundred, and moves data.
             points -= 2 * excess(seen.host_swarm_peers[row], 150.0)
-            points -= excess(seen.channel_largest_bytes[row], 20_000.0) + ordinariness(seen, row)
+            points -= excess(seen.channel_largest_bytes[row], CONTENT) + ordinariness(seen, row)
             out[0, row] = strength(points + sensitivity)
 
 
@@ -38,5 +39,8 @@ class PeerToPeer(Sign):
             "the same small exchange every {period_seconds:.0f} s with peers in {networks:.0f} or "
             "more unrelated networks, on high ports"
         )
-        measurements = {"period_seconds": seen.beat_seconds, "networks": seen.beat_networks}
+        measurements = {
+            "period_seconds": seen.beat_seconds,
+            "networks": seen.beat_networks,
+        } | seen.exchange
         return [Evidence("p2p", polling, sentence, measurements, "host")]

@@ -16,7 +16,10 @@ from botsieve_plugins.features.behaviour.columns import (
     GAP,
     HISTORY_FEATURES,
     JITTER,
+    PEER_HOSTS,
     ROLES,
+    USUAL_BYTES,
+    USUAL_SENT,
     VIA_PROXY,
 )
 from botsieve_plugins.features.behaviour.fill import ROWS_AT_ONCE, fill
@@ -61,12 +64,14 @@ class Behaviour(flow.Flow):
     def evidence(self, X: Array, flows: pa.RecordBatch) -> Sequence[Evidence]:
         regular, dead = X[:, JITTER] <= 0.2, X[:, FAILED] >= 0.8
         rhythm = {"period_seconds": X[:, GAP], "jitter": X[:, JITTER]}
-        failures = {"failed_share": X[:, FAILED]}
+        rhythm |= {"bytes": X[:, USUAL_BYTES], "sent_bytes": X[:, USUAL_SENT]}
+        users = {"peer_hosts": X[:, PEER_HOSTS]}
+        failures = {"failed_share": X[:, FAILED]} | users
         beat = "lately one every {period_seconds:.0f} s (jitter {jitter:.0%})"
         fail = "{failed_share:.0%} of all calls to it unanswered or refused"
         return (  # Of equally strong kinds, the first is reported.
             Evidence("beacon", regular & dead, f"{beat}, {fail}", rhythm | failures),
-            Evidence("beacon", regular, beat, rhythm),
+            Evidence("beacon", regular, beat, rhythm | users),
             Evidence("dead-peer", dead, fail, failures),
             Evidence(
                 "repeated",

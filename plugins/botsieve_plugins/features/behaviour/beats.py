@@ -18,6 +18,8 @@ _F: Callable[[float], float] = np.float32  # type: ignore[assignment]
 _TOLERANCE = _F(0.45)
 """Wide enough for a jitter of 30%. A third of the gaps between random arrivals fit too."""
 _EXACT = _F(0.05)
+_MAX_SIZE_STEP = _F(0.25)
+"""An order or a download now and then does not make the other calls less alike."""
 _MAX_CREDIT = _F(100)
 _RHYTHM_LIFE_MINUTES = 1440
 
@@ -28,6 +30,12 @@ def change(one: float, other: float) -> float:
 
 
 @helper
+def _note_size(beat: Any, size: float, pull: float) -> None:
+    step = min(change(size, beat["size"]), _MAX_SIZE_STEP)
+    beat["size_change"] += (step - beat["size_change"]) * pull
+
+
+@helper
 def _follow(beat: Any, gap: float, size: float) -> bool:
     """Take the next gap, in ms. Say whether it fits."""
     period, steady = beat["period"], beat["steady"]
@@ -35,9 +43,7 @@ def _follow(beat: Any, gap: float, size: float) -> bool:
     if fits:
         pull = max(_F(1) / (steady + _F(1)), _F(0.125))
         beat["drift"] += (abs(gap - period) / period - beat["drift"]) * pull
-        beat["size_change"] += (
-            min(change(size, beat["size"]), _F(0.5)) - beat["size_change"]
-        ) * pull
+        _note_size(beat, size, pull)
         beat["period"] += (gap - period) * max(_F(1) / (steady + _F(2)), _F(0.125))
         beat["steady"] = steady + _F(1)
     else:
@@ -76,7 +82,7 @@ def _median_gap(gaps: Any, count: int) -> float:
 
 
 @helper
-def add_late_beat(channel: Any) -> bool:
+def add_late_beat(channel: Any, size: float) -> bool:
     """Take a late burst once it is among the gaps. Say whether it strengthens the beat.
 
     Suricata writes the flows that it holds at shutdown, and so most of a short capture's, in no
@@ -86,6 +92,9 @@ def add_late_beat(channel: Any) -> bool:
     channel["late"] = min(channel["late"] + 1, 255)
     if 2 * channel["late"] < min(channel["flows"] - 1, 255):  # Most came in order, and count.
         return False
+    beat = channel["beats"][0]
+    _note_size(beat, size, max(_F(1) / _F(channel["late"]), _F(0.125)))
+    beat["size"] = size
     gaps, count = channel["gaps"], np.int64(channel["gap_count"])
     period = _median_gap(gaps, count)
     fits, drift = _F(0), _F(0)
@@ -99,11 +108,9 @@ def add_late_beat(channel: Any) -> bool:
         earlier = min(_F(channel["late"]), (channel["last"] - channel["first"]) / period) - GAPS
         trust = fits / GAPS if drift < _EXACT else _F(0.25) * (fits == GAPS)
         steady += max(earlier, 0) * trust
-    beat = channel["beats"][0]
     if steady < 2 or steady <= beat["steady"]:
         return False
     beat["period"], beat["steady"], beat["drift"] = period, steady, drift
-    beat["size_change"] = min(channel["size_change"], _F(0.5))
     return True
 
 

@@ -74,7 +74,8 @@ def _update_channel(channel: Any, start: int, bytes_: float, failed: bool) -> bo
         channel["periods"], channel["run"], channel["late"] = 1, 0, 0
         channel["beats"][0]["steady"] = channel["beats"][1]["steady"] = 0
     passed = _F(max(start - channel["last"], 0))
-    on_beat = add_beat(channel, start, bytes_ if bytes_ >= 0 else _F(0))
+    known_bytes = bytes_ if bytes_ >= 0 else _F(0)
+    on_beat = add_beat(channel, start, known_bytes)
     last = channel["last"]
     late = add_start(channel, start)
     if channel["last"] != last:
@@ -92,7 +93,7 @@ def _update_channel(channel: Any, start: int, bytes_: float, failed: bool) -> bo
         channel["size_change"] = before + (step - before) * _F(0.25)
         channel["size"], channel["sizes"] = bytes_, min(channel["sizes"] + 1, 2)
         channel["largest"] = max(channel["largest"], bytes_)
-    return add_late_beat(channel) if late else on_beat
+    return add_late_beat(channel, known_bytes) if late else on_beat
 
 
 @helper
