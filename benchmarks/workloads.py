@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-HOSTS, RECORDS = 2000, 5_000_000
+HOSTS, RECORDS, PARTS = 2000, 5_000_000, 50
 EPOCH = 1_700_000_000
 FIELDS = (
     "ts uid id.orig_h id.orig_p id.resp_h id.resp_p proto service duration orig_bytes resp_bytes "
@@ -114,7 +114,7 @@ def replay(
         times = (times + now + random.uniform(0, 3600, (HOSTS, 1))).ravel()
         order = np.argsort(times + lasted[rows.ravel()], kind="stable")
         hosts = np.arange(RECORDS) % HOSTS if dealt else order // each
-        for part in np.array_split(np.arange(RECORDS), 50):
+        for part in np.array_split(np.arange(RECORDS), PARTS):
             picked, start = rows.ravel()[order[part]], times[order[part]]
             if dated:
                 texts = [
@@ -131,13 +131,17 @@ def replay(
 
 
 def scan() -> Iterator[str]:
-    """The usual log, then one host calling 10 million different peers."""
-    for part in replay(tsv_line):
+    """The usual log, and in its middle one host calling 10 million different peers."""
+    for number, part in enumerate(replay(tsv_line)):
         yield part
-    now = float(part.splitlines()[-1].split("\t")[0])
+        if number == PARTS // 2:
+            yield from _sweep(float(part.splitlines()[-1].split("\t")[0]))
+
+
+def _sweep(now: float) -> Iterator[str]:
     for first in range(0, 10_000_000, 100_000):
         yield "".join(
-            f"{now + n / 5000:.6f}\tC{n:017x}\t10.9.9.9\t{1024 + n % 60000}\t"
+            f"{now + n / 500_000:.6f}\tC{n:017x}\t10.9.9.9\t{1024 + n % 60000}\t"
             f"{20 + n % 70}.{n // 70 % 256}.{n // 17920 % 256}.{1 + n // 4587520}\t"
             "445\ttcp\t-\t-\t-\t-\tS0\tT\tF\t0\tS\t1\t52\t0\t0\t-\n"
             for n in range(first, first + 100_000)

@@ -124,6 +124,19 @@ def test_a_scan_pushes_out_neither_other_hosts_nor_its_own_beacon(features, boun
     assert features.shed["behaviour channels"] > 2900
 
 
+def test_idle_channels_are_forgotten_and_that_is_not_shedding(features):
+    calls = [
+        Flow(START + 3600 * hour + n, "10.0.0.1", f"20.{hour // 250}.{hour % 250}.{n}", 443)
+        for hour in range(24 * 30)
+        for n in range(4)
+    ]
+    weekly = beacon(5, period=7 * 86400, host="10.0.0.1")
+    rows = features(sorted(calls + weekly), max_channels=1200)
+    assert features.shed["behaviour channels"] == 0
+    assert 8 * 24 * 4 <= rows[-1]["host_peers"] < 1200
+    assert max(row["channel_flows"] for row in rows) == 5
+
+
 def test_features_do_not_depend_on_addresses_or_the_date(features):
     moved = beacon(20, host="10.9.9.9", peer="2001:db8::1", start=1234.5)
     assert features(moved)[5:] == features(beacon(20))[5:]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import botsieve
 from botsieve_plugins.detectors import COMPONENTS
 from botsieve_plugins.detectors.signs.base import Seen
-from logs import beacon
+from logs import beacon, split
 from simulate import START, Flow, conn_log, desktop
 
 HOST = "10.0.0.7"
@@ -71,6 +71,22 @@ def test_a_beat_survives_nights_and_several_calls_each_time(found):
     runs = [f._replace(start=f.start + lag) for f in jittered(20, 200, 0.1) for lag in (0, 3, 12)]
     assert found(runs) == {HOST: {"beacon"}}
     assert found.result.alerts[0]["evidence"][0]["period_seconds"] == pytest.approx(200, rel=0.1)
+
+
+def shuffled(flows, seed):
+    """As Suricata logs the flows that it holds at shutdown."""
+    head, lines = split(conn_log(flows))[:2]
+    random.Random(seed).shuffle(lines)
+    return "".join([*head, *lines])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_beat_is_found_in_a_log_that_is_in_no_order(write, seed):
+    (alert,) = botsieve.score(write(shuffled(jittered(50, 100, 0.03), seed))).alerts
+    assert alert["evidence"][0]["period_seconds"] == pytest.approx(100, rel=0.05)
+    starts = START + np.random.default_rng(seed).exponential(100, 300).cumsum()
+    chance = [beacon(1, start=start, port=443)[0] for start in starts.tolist()]
+    assert botsieve.score(write(shuffled(chance, seed))).alerts == []
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,7 @@ def test_a_model_trained_on_a_column_finds_and_names_the_bots_in_another_log(
     assert {alert["host"] for alert in result.alerts} == {BEACON_HOST, ORPHAN_HOST}
     named = {(v["dst_ip"], v["family"]) for v in result.verdicts.to_pylist() if v["flagged"]}
     assert named == {(peer, family.lower()) for peer, family in FAMILIES.items()}
+    assert {(alert["peers"][0]["ip"], alert["family"]) for alert in result.alerts} == named
 
 
 def test_training_twice_or_from_a_dataframe_gives_the_same_model(labelled, tmp_path):

@@ -2,8 +2,8 @@
 
 import json
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -38,6 +38,7 @@ class Kind(NamedTuple):
     name: str
     sentence: str = ""
     measurements: tuple[str, ...] = ()
+    family: str = ""
 
     @property
     def id(self) -> int:
@@ -59,6 +60,19 @@ def _hash(*parts: object) -> int:
     return zlib.crc32(json.dumps(parts).encode())
 
 
+def _present(judged: Judgement) -> Iterator[tuple[Evidence, str]]:
+    """The evidence that some row has. Where the model names families, each is a kind apart."""
+    present = [seen for seen in judged.evidence if seen.strength.any()]
+    if judged.family is None:
+        yield from ((seen, "") for seen in present)
+        return
+    bare = Evidence("flagged", np.full_like(judged.strengths, 1e-30), "")
+    for index in np.unique(judged.family[judged.strengths > 0]).tolist():
+        for seen in (bare, *present):
+            own = np.where(judged.family == index, seen.strength, 0)
+            yield replace(seen, strength=own), judged.families[index]
+
+
 def pack(judgements: Sequence[Judgement]) -> Packed:
     rows = len(judgements[0].scores)
     lanes, strengths, known = [], [], {}
@@ -77,10 +91,9 @@ def pack(judgements: Sequence[Judgement]) -> Packed:
         if not judged.strengths.any():
             continue
         first = len(kinds)
-        present = [seen for seen in judged.evidence if seen.strength.any()]
-        for seen in (Evidence("flagged", values[0], ""), *present):
-            names = tuple(seen.measurements)
-            kind = _checked(Kind(judged.model, judged.detector, seen.kind, seen.sentence, names))
+        for seen, family in ((Evidence("flagged", values[0], ""), ""), *_present(judged)):
+            about = seen.kind, seen.sentence, tuple(seen.measurements), family
+            kind = _checked(Kind(judged.model, judged.detector, *about))
             known[kind.id] = kind
             traits = WIDE * (seen.scope == "host") | CONTROL * seen.control
             traits |= SUPPORTING * judged.supporting

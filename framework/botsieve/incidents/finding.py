@@ -41,7 +41,8 @@ class Finding:
 
     @property
     def sentence(self) -> str:
-        return self.kind.sentence.format_map(self._measurements)
+        family = self.kind.family and f"the model takes them for {self.kind.family}"
+        return "; ".join(filter(None, (self.kind.sentence.format_map(self._measurements), family)))
 
     def reason(self, sentences: list[str]) -> str:
         """What was counted, and then what each detector saw in it."""
@@ -65,6 +66,7 @@ class Finding:
             "kind": self.kind.name,
             "model": self.kind.model,
             "detector": self.kind.detector,
+            **({"family": self.kind.family} if self.kind.family else {}),
             "scope": "host" if self.wide else "channel",
             "peer": self._ip,
             "port": self._port,

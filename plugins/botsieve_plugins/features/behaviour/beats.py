@@ -70,7 +70,7 @@ def add_beat(channel: Any, start: int, size: float) -> bool:
 
 
 @helper
-def _median_gap(gaps: Any, count: int) -> float:
+def _median_gap(gaps: Any, count: Any) -> float:
     """The lower middle one."""
     median = _F(np.inf)
     for one in range(count):

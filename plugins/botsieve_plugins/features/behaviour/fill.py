@@ -68,13 +68,14 @@ def _warm(tables: Tables, columns: Any, first: int, last: int, work: Array) -> N
 @helper
 def _update_channel(channel: Any, start: int, bytes_: float, failed: bool) -> bool:
     """Say whether the flow came on a beat."""
+    known_bytes = bytes_ if bytes_ >= 0 else _F(0)
     if not channel["flows"] or abs(start - channel["last"]) > FORGET_MS:
         channel["first"] = channel["last"] = channel["period_start"] = start
         channel["flows"] = channel["failures"] = channel["sizes"] = channel["gap_count"] = 0
         channel["periods"], channel["run"], channel["late"] = 1, 0, 0
         channel["beats"][0]["steady"] = channel["beats"][1]["steady"] = 0
+        channel["beats"][0]["size"] = known_bytes
     passed = _F(max(start - channel["last"], 0))
-    known_bytes = bytes_ if bytes_ >= 0 else _F(0)
     on_beat = add_beat(channel, start, known_bytes)
     last = channel["last"]
     late = add_start(channel, start)

@@ -17,6 +17,8 @@ FORGET_MS = 8 * 86_400_000
 """A channel that was silent this long, or whose times were this far off, is forgotten."""
 _ESTABLISHED_FOR_MS = 86_400_000
 _CANDIDATES = 8
+_PROBES = 4
+"""With this many for each new channel, at most a quarter of the table is idle."""
 
 RHYTHM = np.dtype([("period", "f4"), ("size", "f4"), ("regions", "u4"), ("minute", "i4")])
 HOST = [
@@ -154,7 +156,7 @@ def forget_idle(tables: Tables, now: int) -> None:
     """Forget a few idle channels. Called for each new one, it keeps the tables level."""
     hosts, channels = tables[0], tables[1]
     rows = channels[0]
-    for _ in range(2):
+    for _ in range(_PROBES):
         probe = rows[next_candidate(channels)]
         if abs(now - probe["last"]) <= FORGET_MS or probe["k2"] < 0:
             continue
@@ -164,8 +166,10 @@ def forget_idle(tables: Tables, now: int) -> None:
             oldest = rows[host["newest"]]["next"]
             if abs(now - rows[oldest]["last"]) > FORGET_MS:
                 remove(channels, _unlink(tables, owner, host["newest"]))
+            elif rows[oldest]["gap_count"]:
+                host["newest"] = oldest  # It is in use, and goes to the back.
             else:
-                host["newest"] = oldest
+                break
         if not host["channels"] and abs(now - host["seen"]) > FORGET_MS:
             remove(hosts, owner)
 
