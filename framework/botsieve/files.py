@@ -2,11 +2,22 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from botsieve.errors import OutputError
+
+
+def hand_over(file: IO[bytes], like: Path) -> None:
+    """Give a file the group and the owner of `like`, as far as this user may.
+
+    Otherwise a file that root has edited could be closed to the service that reads it.
+    """
+    status = like.stat()
+    with suppress(OSError):
+        os.fchown(file.fileno(), -1, status.st_gid)
+        os.fchown(file.fileno(), status.st_uid, -1)
 
 
 @contextmanager
@@ -22,6 +33,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         try:
             with draft.open("xb") as file:
                 if replaces := target.exists():
+                    hand_over(file, target)
                     draft.chmod(target.stat().st_mode)
                 yield file
                 if replaces and not file.closed:  # Or a power cut could lose both versions.

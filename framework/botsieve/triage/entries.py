@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from botsieve.errors import OutputError, SettingsError, unknown
-from botsieve.files import replacing
+from botsieve.files import hand_over, replacing
 from botsieve.options import MAX_TYPED_FILE_BYTES, read_text
+from botsieve.watching.database import NAME as DATABASE
 
 T = TypeVar("T")
 VERSION = 1
@@ -126,6 +127,8 @@ class EntryFile:
         if not intact:
             raise OutputError(f"{self.path}: its layout is unusual, so make this change by hand")
         with replacing(self.path) as file:
+            if not self.path.exists() and self.path.with_name(DATABASE).exists():
+                hand_over(file, self.path.parent)  # The watcher has to read it.
             file.write(data)
 
 
