@@ -125,6 +125,8 @@ def test_other_spellings_give_the_same_rule(write, text):
         ("[[rule]]\ndomain = true", "not a name"),
         ("[[rule]]\nport = 65536", "not one port"),
         ('[[rule]]\nport = 1\nexpires = "03/04/2031"', "write it as 2031-03-14"),
+        ('[[rule]]\nport = 1\nsensor = ["hq", "lab"]', "not one name"),
+        ('[[rule]]\nport = 1\nsensor = ""', "leave it out"),
         ('resolvers = ["dns"]', "resolver 'dns'"),
         ("[[rule]]\nport =", "line 2"),
     ],

@@ -2,16 +2,15 @@
 
 import gzip
 import json
+from itertools import count
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import botsieve
 import namelogs
 from logs import beacon, eve_log, json_lines, small_log
 from namelogs import Lookup
-from simulate import BEACON_HOST, CONTROLLER, ORPHAN_HOST, conn_log
+from simulate import BEACON_HOST, CONTROLLER, ORPHAN_HOST, START, conn_log
 
 HOST, PEER = "10.0.0.7", "203.0.113.9"
 
@@ -81,6 +80,15 @@ def test_allowed_incidents_are_set_apart(run, events, write):
     assert [one["id"] for one in found] == ["a1", "b2"]
 
 
+@pytest.mark.parametrize("form", ["ecs", "ocsf"])
+def test_a_file_sink_may_be_in_a_siems_format(run, write, tmp_path, form):
+    log, sink = write(small_log(60)), tmp_path / "events"
+    scored = run("score", log, "--format=jsonl", "--emit=all", f"--sink=file:{sink}?format={form}")
+    result = run("incidents", "--events", sink, "--format", "jsonl")
+    assert parsed(result) == [one for one in parsed(scored) if one["type"] == "incident"] != []
+    assert not result.stderr
+
+
 def test_events_may_be_piped_packed_or_damaged(run, write):
     text = "\ufeff" + json_lines(EVENTS).replace("\n", "\r\n\r\n") + '{"type": "incid'
     result = run("incidents", "--events", "-", stdin=gzip.compress(text.encode()))
@@ -89,23 +97,21 @@ def test_events_may_be_piped_packed_or_damaged(run, write):
     assert "not botsieve's" in run("incidents", "--events", write(small_log()), status=1).stderr
 
 
-@given(
-    st.sampled_from(sorted(EVENTS[0])),
-    st.sampled_from(["ip", "peer", "port", "proto", "kind", "weight", "flows", "dst_ip", "names"]),
-    st.sampled_from([None, -1, 10**400, 1e400, "\x1b[2J\ud800", [], [1], {}, {"x": 1}, True]),
+@pytest.mark.parametrize(
+    "bad", [None, -1, 10**400, 1e400, "\x1b[2J\ud800", [], [1], {}, {"x": 1}, True], ids=count()
 )
-def test_no_field_of_an_event_crashes_a_command_or_reaches_the_terminal(
-    run, write, key, inner, bad
-):
-    event = incident("z9", HOST)
-    if key in ("peers", "evidence", "flows"):
-        event[key][0][inner] = bad
-    else:
-        event[key] = bad
-    events = "--events", write(json_lines([EVENTS[0], event]), "events.jsonl")
-    for command in (["incidents"], ["explain", HOST]):
-        for style in ([], ["--format", "jsonl"]):
-            assert "\x1b" not in run(*command, *events, *style).output
+def test_no_field_of_an_event_crashes_a_command_or_reaches_the_terminal(run, write, bad):
+    keys = *EVENTS[0], "withdrawn", "ecs", "class_uid"
+    inner = "ip peer port proto kind weight flows dst_ip names logged_flows latest_flows".split()
+    changes = [{key: bad} for key in keys] + [
+        {key: [EVENTS[0][key][0] | {name: bad}]}
+        for key in ("peers", "evidence", "flows")
+        for name in inner
+    ]
+    for change in changes:
+        events = "--events", write(json_lines([EVENTS[0], incident("z9", HOST) | change]), "events")
+        for command in (["incidents"], ["explain", HOST], ["explain", HOST, "--format=jsonl"]):
+            assert "\x1b" not in run(*command, *events).output
 
 
 def test_explain_without_logs_shows_weights_and_sample_flows(run, events):
@@ -162,6 +168,19 @@ def test_a_label_is_recorded_replaced_shown_and_taken_away(run, events, tmp_path
     assert (tmp_path / "labels.toml").read_text().startswith("version = 1\n")
     run("label", "e5", "none", *events)
     assert labels() == {"b2": "false"}
+
+
+@pytest.mark.parametrize(("port", "taught"), [(23, 60), (443, 1)])
+def test_a_label_on_a_scan_covers_its_port_unless_people_use_that(run, write, port, taught):
+    calls = [beacon(1, HOST, f"203.0.113.{n}", start=START + n)[0] for n in range(60)]
+    log = write(conn_log([call._replace(port=port) for call in calls]))
+    scan = incident("s1", HOST, port=port, kind="scan", scope="host")
+    labels = log.with_name("labels.toml")
+    run("label", "s1", "true", "--events", write(json_lines([scan]), "events"), "--file", labels)
+    clean = write(small_log(40, period=900), "clean/conn.log")
+    model = log.with_name("site.model")
+    training = botsieve.train(log, recipe="xgboost", output=model, labels=labels, clean=clean)
+    assert training["captures"][0]["rows"]["malicious"] == taught
 
 
 def test_train_learns_from_labels_and_clean_logs(run, office, write, tmp_path):

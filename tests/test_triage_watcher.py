@@ -1,10 +1,14 @@
 """The triage commands beside a running watcher."""
 
 import json
+import os
+import re
+import tomllib
 
 import pytest
 
 from botsieve.triage import live
+from logs import json_lines
 from namelogs import Lookup, zeek_dns
 from rig import Rig, append, lines, put, tsv
 
@@ -74,3 +78,32 @@ def test_explain_and_label_find_the_logs_and_files_by_themselves(run, rig, ask):
     result = run("explain", HOST, "--state", rig.state)
     assert PEER in result.stdout
     assert "no flows or names from the logs" in result.stderr
+
+
+def test_an_allowed_incident_can_still_be_reviewed_and_labelled(run, rig, ask, write):
+    (before,) = ask("incidents", "--host", HOST)
+    run("allow", "add", "--peer", PEER, "--state", rig.state)
+    rig.once()
+    assert [one["peers"] for one in rig.events() if one["status"] == "closed"] == [[]]
+    for origin in ("--state", rig.state), ("--events", write(json_lines(rig.events()), "events")):
+        listed = run("incidents", *origin, "--status", "allowed", "--peer", PEER).stdout
+        assert re.search(rf"allowed +{HOST} .* {PEER}:\d+/tcp +beacon", listed)
+        assert "is now allowed" in run("explain", HOST, *origin).stdout
+        run("label", HOST, "false", *origin, "--file", labels := rig.state / "labels.toml")
+        (label,) = tomllib.loads(labels.read_text())["label"]
+        assert label["peers"][0].startswith(PEER)
+        assert f"{label['last_seen']:%FT%T}" == before["last_seen"][:19]
+
+
+def test_a_rule_for_an_unknown_sensor_is_pointed_out(run, rig):
+    added = run("allow", "add", "--port", 25, "--sensor", "hw", "--state", rig.state)
+    assert "has no sensor 'hw'" in added.stdout
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can write to another user's folder")
+def test_rules_that_root_adds_belong_to_the_watchers_user(run, rig):
+    os.chown(rig.state, 65534, 65533)
+    for port in 25, 26:
+        run("allow", "add", "--port", port, "--state", rig.state)
+        status = (rig.state / "allow.toml").stat()
+        assert (status.st_uid, status.st_gid) == (65534, 65533)

@@ -74,6 +74,9 @@ class AllowPlace:
         except StateError:
             yield f"No watcher has used {self._state} yet."
             return
+        watched = read_paths(self._state)
+        for name in sorted({rule.sensor for rule in rules if rule.sensor} - watched.keys()):
+            yield f"The watcher has no sensor {name!r}, only {', '.join(watched)}."
         sensors, now = {one["sensor"] for one in incidents}, datetime.now(UTC)
         lists = {name: Allowlist(RuleSet(list(rules)).active(name, now)) for name in sensors}
         if covered := sum(is_allowed(one, lists[one["sensor"]]) for one in incidents):

@@ -70,6 +70,7 @@ def load_incidents(
     """Worst first, with the watcher's state folder if they come from one."""
     from botsieve.triage.eventfile import read_events
     from botsieve.triage.events import worst_first
+    from botsieve.triage.withdrawn import restored
     from botsieve.watching.database import StateError
     from botsieve.watching.incidents import read_incidents
     from botsieve.watching.options import state_folder
@@ -77,10 +78,10 @@ def load_incidents(
     if state and events:
         raise click.UsageError("give --state or --events, not both")
     if events:
-        return worst_first(read_events(events)), None
+        return worst_first(map(restored, read_events(events))), None
     try:
         folder = state_folder(state, settings.watch)
-        return worst_first(read_incidents(folder)), folder
+        return worst_first(map(restored, read_incidents(folder))), folder
     except StateError as error:
         raise StateError(f"{error}, or an --events file from `score --format jsonl`") from None
 

@@ -13,6 +13,7 @@ from botsieve.reading.paths import find_files
 from botsieve.summary import counted
 from botsieve.triage.entries import moment
 from botsieve.triage.rules import address_number
+from botsieve.triage.withdrawn import WITHDRAWN, superseding
 
 log = logging.getLogger(__name__)
 _MAYBE = type(None)
@@ -31,7 +32,7 @@ _EVIDENCE = {
 _FLOW = {"dst_ip": str, "dst_port": int | _MAYBE, "proto": str | _MAYBE}
 
 
-def _check(event: Event) -> None:
+def check_incident(event: Event) -> None:
     """Everything that triage relies on, since anyone may have edited the file."""
 
     def fits(table: Any, kinds: dict[str, Any]) -> None:
@@ -49,13 +50,36 @@ def _check(event: Event) -> None:
         address_number(address)
     for key in ("first_seen", "last_seen"):
         moment(event[key], key)
+    if WITHDRAWN in event:
+        fits(event, {WITHDRAWN: dict})
+        check_incident({k: v for k, v in (event | event[WITHDRAWN]).items() if k != WITHDRAWN})
+    if not 0 <= event["score"] <= 1:
+        raise ValueError("'score' is not from 0 to 1")
     if event["severity"] not in SEVERITIES or not all(isinstance(r, str) for r in event["reasons"]):
         raise ValueError("'severity' or 'reasons' is wrong")
+
+
+def native_event(line: bytes) -> Event:
+    """The event in a line of the `json`, `ecs` or `ocsf` format."""
+    document = json.loads(line)
+    if "ecs" in document:
+        document = document.get("botsieve")
+    elif "class_uid" in document:  # Only a verdict is not held whole.
+        document = {"type": "verdict"} | document.get("unmapped")
+    if not isinstance(document.get("type"), str):
+        raise ValueError("it has no 'type'")
+    return document  # type: ignore[no-any-return]
+
+
+def _keep_latest(kept: dict[str, Event], event: Event) -> None:
+    if event["revision"] >= kept.get(event["id"], event)["revision"]:
+        kept[event["id"]] = event
 
 
 def read_events(paths: Iterable[str]) -> list[Event]:
     """The last revision of each incident in files of JSON events."""
     latest: dict[str, Event] = {}
+    with_evidence: dict[str, Event] = {}
     for file in find_files(paths):
         number, is_ours, problems, first_problem = 0, False, 0, ""
         with file.naming_errors():
@@ -65,24 +89,22 @@ def read_events(paths: Iterable[str]) -> list[Event]:
                     if not line.strip() or (is_ours and line.startswith(b'{"type":"verdict"')):
                         continue
                     try:
-                        event = json.loads(line)
-                        if not isinstance(event.get("type"), str):
-                            raise ValueError("it has no 'type'")
-                        if event["type"] == "incident":
-                            _check(event)
-                            if event["revision"] >= latest.get(event["id"], event)["revision"]:
-                                latest[event["id"]] = event
+                        if (event := native_event(line))["type"] == "incident":
+                            check_incident(event)
+                            _keep_latest(latest, event)
+                            if event["evidence"]:
+                                _keep_latest(with_evidence, event)
                         is_ours = True
-                    except (ValueError, AttributeError, RecursionError) as error:
+                    except (ValueError, TypeError, AttributeError, RecursionError) as error:
                         problems += 1
                         first_problem = first_problem or f"line {number}: {error}"
             if problems and not is_ours and file.chosen:
                 raise SourceError(
                     f"not botsieve's JSON events, one a line ({first_problem}); "
-                    "`score --format jsonl` and a file sink in the json format write them"
+                    "`score --format jsonl` and a file sink write them, unless its format is cef"
                 )
         if problems:
             log.warning("%s: skipped %s (%s)", file.name, counted(problems, "line"), first_problem)
         if file.fault:
             log.warning("%s: %s; its whole events were read", file.name, file.fault)
-    return list(latest.values())
+    return [superseding(with_evidence.get(key), event) for key, event in latest.items()]

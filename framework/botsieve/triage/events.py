@@ -13,6 +13,7 @@ from botsieve.settings import Settings
 from botsieve.triage.allow import Allowlist
 from botsieve.triage.entries import moment
 from botsieve.triage.rules import STATE_FILE, RuleSet, address_number
+from botsieve.triage.withdrawn import WITHDRAWN
 
 _UNEXPLAINED = "flagged"
 
@@ -59,7 +60,7 @@ def subject(part: dict[str, Any]) -> str:
 
 def is_allowed(incident: Event, allowlist: Allowlist) -> bool:
     """Whether the rules cover all of its evidence, or a watcher has withdrawn it all."""
-    if not incident["evidence"]:
+    if not incident["evidence"] or WITHDRAWN in incident:
         return bool(incident["status"] == "closed")
     return all(
         allowlist.covers(incident["host"], None if is_spread(p) else p["peer"], p.get("port"))

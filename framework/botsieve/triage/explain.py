@@ -18,6 +18,7 @@ from botsieve.triage.names import peer_names
 from botsieve.triage.rules import address_number
 
 _WANTED = Wanted(IDENTITY, tuple(name for name in FLOW_COLUMNS if not name.endswith("_local")))
+_DETAILS = "names", "logged_flows", "latest_flows"
 Channel = tuple[str, int | None, str | None]
 
 
@@ -56,6 +57,12 @@ def _rows(flows: pa.RecordBatch) -> list[dict[str, Any]]:
     plain = plain_batch("", flows).drop_columns(["sensor"])
     at = plain.schema.get_field_index("start")
     return list(plain.set_column(at, "start", iso_times(plain["start"])).to_pylist())
+
+
+def without_details(incident: Event) -> Event:
+    """An events file may hold an earlier explanation, which nothing has checked."""
+    peers = [{k: v for k, v in peer.items() if k not in _DETAILS} for peer in incident["peers"]]
+    return incident | {"peers": peers}
 
 
 def with_details(

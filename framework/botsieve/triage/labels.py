@@ -7,20 +7,26 @@ from typing import Any
 
 from botsieve.contracts import Event
 from botsieve.triage.entries import EntryFile, editing, known_keys, moment
-from botsieve.triage.events import endpoint
+from botsieve.triage.events import endpoint, is_spread
 from botsieve.triage.rules import address_number, ports
 
 FILE_NAME, _ENTRY = "labels.toml", "label"
 _REQUIRED = ("infected", "host", "first_seen", "last_seen", "peers")
+_ANY = "*"
+_EVERYDAY_PORTS = None, 53, 80, 123, 443
+"""A host's other calls to these are mostly its user's."""
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
 
-def _peer(text: object) -> tuple[int, int | None]:
-    """An address, with or without a port."""
+def _peer(text: object) -> tuple[int | None, int | None]:
+    """An address, with or without a port, or `*` with one."""
     address, port = str(text).strip(), ""
     if address.count(":") == 1 or "]:" in address:
         address, _, port = address.rpartition(":")
-    return address_number(address.strip("[]")), ports(port)[0] if port else None
+    first, last = ports(port) if port else (None, None)
+    if first != last:
+        raise ValueError(f"peer {text!r:.60} has a range of ports; give one port, or none")
+    return None if port and address == _ANY else address_number(address.strip("[]")), first
 
 
 @dataclass(frozen=True)
@@ -30,8 +36,8 @@ class Label:
     host: str
     first_seen: datetime
     last_seen: datetime
-    peers: tuple[tuple[int, int | None], ...]
-    """Addresses as numbers, each with its port if it has one."""
+    peers: tuple[tuple[int | None, int | None], ...]
+    """Addresses as numbers, each with its port. None stands for any."""
 
     @classmethod
     def parse(cls, table: object) -> "Label":
@@ -53,17 +59,25 @@ def read_labels(path: Path) -> list[Label]:
     return EntryFile(path, _ENTRY).entries(Label.parse)
 
 
+def _peers(incident: Event) -> list[str]:
+    """A scan or a spam run names only a sample of its peers, so its port stands for the rest."""
+    spread = {(one.get("peer"), one.get("port")) for one in incident["evidence"] if is_spread(one)}
+    peers = []
+    for peer in incident["peers"]:
+        port = peer.get("port") if peer.get("proto") in ("tcp", "udp") else None
+        peers.append(endpoint(peer["ip"], port))
+        if (peer["ip"], port) in spread and port not in _EVERYDAY_PORTS:
+            peers.append(endpoint(_ANY, port))
+    return list(dict.fromkeys(peers))
+
+
 def record_label(path: Path, incident: Event, infected: bool | None, note: str = "") -> None:
     """Replace the incident's label. None takes it away."""
-    peers = [
-        endpoint(peer["ip"], peer.get("port") if peer.get("proto") in ("tcp", "udp") else None)
-        for peer in incident["peers"]
-    ]
     entry: dict[str, Any] = {"incident": incident["id"], "infected": infected}
     entry |= {key: incident[key] for key in ("sensor", "host")}
     for key in ("first_seen", "last_seen"):
         entry[key] = moment(incident[key], key).replace(microsecond=0)
-    entry |= {"peers": list(dict.fromkeys(peers))} | ({"note": note} if note else {})
+    entry |= {"peers": _peers(incident)} | ({"note": note} if note else {})
     with editing(path, _ENTRY) as file:
         labels = file.entries(Label.parse)
         earlier = {at for at, label in enumerate(labels) if label.incident == incident["id"]}

@@ -66,6 +66,12 @@ def domain(value: object) -> str:
     return wildcard + name
 
 
+def _sensor(value: object) -> str:
+    if isinstance(value, list | dict) or not (name := str(value).strip()):
+        raise ValueError(f"sensor {value!r:.60} is not one name; leave it out for every sensor")
+    return name
+
+
 def patterns(name: str) -> list[str]:
     """The domains of the rules that cover a name: itself, and a wildcard for each parent."""
     if len(name) > 253 or not _DOMAIN.fullmatch(name):
@@ -131,7 +137,7 @@ _KEYS: dict[str, Any] = {
     "peer": lambda value: network(value, "peer"),
     "domain": domain,
     "port": ports,
-    "sensor": lambda value: str(value).strip(),
+    "sensor": _sensor,
     "note": str,
     "expires": lambda value: None if value == "" else moment(value, "expires"),
 }

@@ -65,7 +65,8 @@ class IncidentLabels:
             rows = rows[(start[rows] >= first) & (start[rows] <= last)]
             named = np.zeros(len(rows), np.bool_)
             for peer, number in label.peers:
-                named |= _is(dst[rows], peer) & (number is None or port[rows] == number)
+                at_peer = peer is None or _is(dst[rows], peer)
+                named |= at_peer & (number is None or port[rows] == number)
             if not label.infected:
                 named = np.logical_or.accumulate(named) | (label in self._met)
             if named.any():

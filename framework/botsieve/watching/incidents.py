@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from botsieve.triage.withdrawn import superseding
 from botsieve.watching.database import fact, reading
 
 if TYPE_CHECKING:
@@ -40,10 +41,11 @@ def keep_incidents(connection: sqlite3.Connection, events: Iterable["Event"]) ->
             if before := latest.get(event["id"]):
                 last = before["revision"]
             else:
-                query = "SELECT coalesce(max(revision), 0) FROM incidents WHERE id = ?"
-                last = connection.execute(query, (event["id"],)).fetchone()[0]
+                query = "SELECT revision, event FROM incidents WHERE id = ?"
+                last, text = connection.execute(query, (event["id"],)).fetchone() or (0, None)
+                before = json.loads(text) if text and not event["evidence"] else None
             event["revision"] = max(event["revision"], last + 1)
-            latest[event["id"]] = event
+            latest[event["id"]] = superseding(before, event)
     if not latest:
         return
     query = "SELECT coalesce(max(closed), 0) FROM incidents"

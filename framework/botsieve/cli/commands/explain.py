@@ -57,6 +57,7 @@ def explain(
     from botsieve.errors import SettingsError
     from botsieve.scoring import score_sensors
     from botsieve.triage.events import select
+    from botsieve.triage.explain import without_details
     from botsieve.watching.incidents import read_paths
 
     with job(config, models=list(models), allow=list(allow), **given) as inputs:
@@ -74,7 +75,7 @@ def explain(
             inputs.summary.raise_failures()
             raise SettingsError(f"no incident has the host or id {wanted!r}")
         shown = found if style == "jsonl" else found[:MAX_INCIDENTS]
-        shown = _detailed(shown, logs, bool(paths), inputs, limit)
+        shown = _detailed(list(map(without_details, shown)), logs, bool(paths), inputs, limit)
     if style == "jsonl":
         print_events(shown)
         return
