@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from botsieve.addresses import parse_network
+from botsieve.campaigns.rules import Linking
 from botsieve.errors import SettingsError
 from botsieve.incidents.rules import Rules
 from botsieve.options import build, read_toml
@@ -45,6 +46,7 @@ class Settings:
     sensors: dict[str, Sensor] = field(default_factory=dict)
     sources: dict[str, dict[str, Any]] = field(default_factory=dict)
     incidents: Rules = field(default_factory=Rules)
+    campaigns: Linking = field(default_factory=Linking)
     roles: Roles = field(default_factory=Roles)
     watch: WatchOptions = field(default_factory=WatchOptions)
     allow: list[str] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""Links incidents at different sensors. docs/campaigns.md has the rules."""
