@@ -21,12 +21,14 @@ if TYPE_CHECKING:
     from botsieve.contracts import Evidence as Evidence
     from botsieve.contracts import Feature as Feature
     from botsieve.contracts import FeatureSet as FeatureSet
+    from botsieve.contracts import Fetched as Fetched
     from botsieve.contracts import Input as Input
     from botsieve.contracts import Parsed as Parsed
     from botsieve.contracts import Reducer as Reducer
     from botsieve.contracts import Sampler as Sampler
     from botsieve.contracts import Sink as Sink
     from botsieve.contracts import Source as Source
+    from botsieve.contracts import Transport as Transport
     from botsieve.contracts import Wanted as Wanted
     from botsieve.errors import BotsieveError as BotsieveError
     from botsieve.registry import Registry as Registry
@@ -37,7 +39,7 @@ _MODULES = {
     "blocks": "Block",
     "components": "Component Resource hookimpl",
     "contracts": "Detector Event Evidence Feature FeatureSet Input Parsed Reducer Sampler Sink"
-    " Source Wanted",
+    " Fetched Source Transport Wanted",
     "errors": "BotsieveError",
     "registry": "Registry",
     "scoring": "Result",

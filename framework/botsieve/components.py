@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 import pluggy
 
-Kind = Literal["source", "features", "sampler", "reducer", "detector", "sink"]
+Kind = Literal["source", "features", "sampler", "reducer", "detector", "sink", "transport"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 hookspec = pluggy.HookspecMarker("botsieve")

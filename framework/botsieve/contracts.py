@@ -1,10 +1,11 @@
-"""What each of the six kinds of component must do."""
+"""What each kind of component must do."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from io import BufferedIOBase
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, Self
 
@@ -79,6 +80,9 @@ class Input(Protocol):
 
     def open(self) -> AbstractContextManager[Readable]:
         """Its bytes from the first, unpacked. A pipe can be opened once."""
+
+    def stored(self) -> BufferedIOBase:
+        """Of a file, which may be remote and have no `path`: its bytes as they are, to seek in."""
 
 
 class Source(Stateful, ABC):
@@ -240,3 +244,30 @@ class Sink(Protocol):
 
     def write(self, events: Sequence[Event]) -> None:
         """Return once the events are delivered, or raise."""
+
+
+class Fetched(NamedTuple):
+    """What a transport has got in one go, which may be nothing."""
+
+    lines: bytes
+    """Whole lines of a format that some source reads."""
+    position: Any
+    """JSON: where to go on after these lines."""
+    caught_up: bool
+    """All that was there when the reading began has now been given."""
+    unread_bytes: int = 0
+    """About how much more there is."""
+    gaps: Sequence[str] = ()
+    """What is missing before these lines, in words."""
+
+
+class Transport(Protocol):
+    """Fetches a log from a server. Its first option takes what follows `name://` in the PATH.
+
+    Optional: `label`, which its position is kept under, and `stored(position)`, which is called
+    from another thread once that position is on disk.
+    """
+
+    def read(self, position: Any) -> Generator[Fetched, None, None]:
+        """Go on for ever from `position`, which is None at first. Yield about every second at
+        least. After a `SourceError`, this is called again with the last position."""

@@ -22,6 +22,7 @@ from botsieve.reading.frames import is_table as is_table
 from botsieve.reading.logfile import LogFile
 from botsieve.reading.paths import find_files
 from botsieve.reading.reader import Progress, Reader
+from botsieve.reading.remote import Backlog, remote_files, shown
 from botsieve.reading.sensors import (
     Dealer,
     Named,
@@ -39,6 +40,7 @@ from botsieve.reading.spill import Spill
 from botsieve.registry import Registry
 from botsieve.settings import DEFAULT_SENSOR, Settings
 from botsieve.summary import MAX_REPORTS, Summary, counted
+from botsieve.transports import Link, is_transport
 from botsieve.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -111,7 +113,7 @@ class Inputs:
         if paths and isinstance(paths[0], LogFile):
             return list(paths)
         files = []
-        for file in find_files(paths):
+        for file in find_files(paths, self._remote):
             if not (file.path and any(map(file.path.samefile, self._outputs))):
                 files.append(file)
             elif file.chosen or is_log(file, self.sources):
@@ -125,6 +127,11 @@ class Inputs:
         if not (files := self.files(paths)):
             raise SourceError(f"no flow log in {_where(paths)}, among 0 files")
         return files
+
+    def _remote(self, url: str) -> Iterable[LogFile]:
+        if is_transport(url, self.registry):
+            return [Backlog(Link(url, self.settings, self.registry))]
+        return remote_files(url)
 
     def rereadable(self, file: LogFile) -> LogFile:
         """The file itself, or a copy on disk of all that a pipe holds."""
@@ -250,4 +257,4 @@ def _sink_files(settings: Settings, registry: Registry) -> Iterator[Path]:
 def _where(data: Sequence[Any]) -> str:
     if data and isinstance(data[0], LogFile):
         return os.path.commonpath([Path(file.name).absolute().parent for file in data])
-    return ", ".join(map(str, data))
+    return ", ".join(map(shown, data))

@@ -1,6 +1,7 @@
 """The settings file, which the command line and the Python API add to."""
 
 import os
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -16,6 +17,12 @@ from botsieve.watching.options import WatchOptions
 DEFAULT_SENSOR = "default"
 MAX_THREADS = 256
 Emit = Literal["incidents", "flagged", "all"]
+
+
+def url_scheme(path: str) -> str | None:
+    """The `name` of `name://...` and `name+tls://...`, where a PATH is a URL."""
+    found = re.match(r"([a-z][\w.-]+)(\+\w+)?://", path, re.IGNORECASE)
+    return found[1].lower() if found else None
 
 
 def _check_networks(networks: list[str]) -> None:
@@ -45,6 +52,7 @@ class Settings:
     threads: int | None = None
     sensors: dict[str, Sensor] = field(default_factory=dict)
     sources: dict[str, dict[str, Any]] = field(default_factory=dict)
+    transports: dict[str, dict[str, Any]] = field(default_factory=dict)
     incidents: Rules = field(default_factory=Rules)
     campaigns: Linking = field(default_factory=Linking)
     roles: Roles = field(default_factory=Roles)
@@ -87,7 +95,8 @@ def _read(path: Path) -> Settings:
     settings = build(Settings, table, str(path))
 
     def beside(text: str) -> str:
-        return text if text == "-" or text.startswith("~") else str(path.parent / text)
+        as_it_is = text == "-" or text.startswith("~") or url_scheme(text)
+        return text if as_it_is else str(path.parent / text)
 
     sensors = {
         name: replace(sensor, paths=list(map(beside, sensor.paths)))
@@ -103,4 +112,8 @@ def _read(path: Path) -> Settings:
     ]
     watch = replace(settings.watch, state=settings.watch.state and beside(settings.watch.state))
     allow = list(map(beside, settings.allow))
+    relative = {"relative_to": str(path.parent)}
+    settings = replace(
+        settings, transports={n: relative | t for n, t in settings.transports.items()}
+    )
     return replace(settings, sensors=sensors, models=models, sinks=sinks, watch=watch, allow=allow)

@@ -1,7 +1,7 @@
 """The built-in components. They register, and use the framework, as any other plugin does."""
 
 from botsieve import Component, Resource, hookimpl
-from botsieve_plugins import detectors, features, reducers, samplers, sinks, sources
+from botsieve_plugins import detectors, features, kafka, reducers, samplers, sinks, sources
 
 RESOURCES = [
     Resource("recipe", "xgboost", f"{__name__}:recipes/xgboost.toml", "Plain XGBoost"),
@@ -13,5 +13,5 @@ RESOURCES = [
 
 @hookimpl
 def botsieve_components() -> list[Component | Resource]:
-    kinds = sources, features, samplers, reducers, detectors, sinks
+    kinds = sources, features, samplers, reducers, detectors, sinks, kafka
     return [*(component for kind in kinds for component in kind.COMPONENTS), *RESOURCES]

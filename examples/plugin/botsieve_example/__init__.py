@@ -12,5 +12,6 @@ def botsieve_components() -> list[Component | Resource]:
         Component("reducer", "clip", f"{__name__}.steps:Clip", "Caps extreme values"),
         Component("detector", "nearest", f"{__name__}.detector:Nearest", "The nearest class mean"),
         Component("sink", "hosts", f"{__name__}.sink:Hosts", "A line for each incident revision"),
+        Component("transport", "table", f"{__name__}.transport:Table", "Lines in an SQLite table"),
         Resource("recipe", "example", f"{__name__}:recipe.toml", "All of the above"),
     ]

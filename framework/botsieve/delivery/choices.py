@@ -45,12 +45,12 @@ class Choice(NamedTuple):
     """The kind and target, without a login or a query."""
 
 
-def choose(written: Written, registry: Registry) -> Choice:
+def choose(written: Written, registry: Registry, kind: str = "sink") -> Choice:
     table = {"url": written} if isinstance(written, str) else dict(written)
     folder, url = Path(table.pop("relative_to", "")), table.pop("url", None)
     if not isinstance(url, str):
         raise SettingsError('a sink needs a url, as in url = "file:events.jsonl"')
-    entry, target, query = _split(url.strip(), registry)
+    entry, target, query = _split(url.strip(), registry, kind)
     own = parameters(entry.load())
     known, first = own | parameters(Common), next(iter(own), None)
     foreign = []
@@ -75,14 +75,14 @@ def choose(written: Written, registry: Registry) -> Choice:
     return Choice(entry, given, build(Common, common, str(entry)), label)
 
 
-def _split(url: str, registry: Registry) -> tuple[Entry, str, str]:
+def _split(url: str, registry: Registry, kind: str) -> tuple[Entry, str, str]:
     """`name+tcp://host` and `name:tcp://host` both have the target `tcp://host`."""
     if url.lower().startswith(("http://", "https://")):
         url = f"webhook:{url}"
     scheme = _SCHEME.match(url)
     if not scheme or (":" not in scheme[0] and scheme[1].lower() not in registry.names("sink")):
         raise SettingsError("a sink is written NAME:TARGET, as in file:events.jsonl")
-    entry = registry.get("sink", scheme[1].lower())
+    entry = registry.get(kind, scheme[1].lower())
     target, query, *_ = *_QUERY.split(url[scheme.end() :], maxsplit=1), ""
     if target.startswith("///"):  # The form that file managers and `Path.as_uri` write.
         target = unquote(target)

@@ -19,12 +19,14 @@ STDIN = "-"
 
 class LogFile:
     def __init__(self, name: str, chosen: bool = True) -> None:
-        self.name = "standard input" if name == STDIN else name
-        self.chosen = chosen
+        path = None if name == STDIN else Path(name)
+        size = path.stat().st_size if path and path.is_file() else None
+        self._begin(name if path else "standard input", chosen, path, size)
+
+    def _begin(self, name: str, chosen: bool, path: Path | None, size: int | None) -> None:
+        self.name, self.chosen = name, chosen
         """The user named it; otherwise it was found in a folder."""
-        self.path = None if name == STDIN else Path(name)
-        self.is_pipe = self.path is None or not self.path.is_file()
-        self.size = 0 if self.path is None or self.is_pipe else self.path.stat().st_size
+        self.path, self.is_pipe, self.size = path, size is None, size or 0
         self._stream: Stream | None = None
         self._ended: tuple[int, str | None] = 0, None
         self._pipe: Iterator[Block | LongLine] | None = None
@@ -50,15 +52,19 @@ class LogFile:
         except OSError as error:
             raise SourceError(f"{self.name}: {error.strerror or error}") from None
 
+    def stored(self) -> BufferedIOBase:
+        """Its bytes as they are, packed or not."""
+        stdin = cast(BufferedIOBase, sys.stdin and sys.stdin.buffer)
+        return self.path.open("rb") if self.path else stdin
+
     @contextmanager
     def open(self) -> Iterator[Stream]:
         """Its bytes from the first, unpacked."""
         if self.is_pipe:
-            stdin = cast(BufferedIOBase, sys.stdin and sys.stdin.buffer)
-            self._stream = self._stream or Stream(self.path.open("rb") if self.path else stdin)
+            self._stream = self._stream or Stream(self.stored())
             yield self._stream
             return
-        with Path(self.name).open("rb") as file:
+        with self.stored() as file:
             self._stream = stream = Stream(file)
             try:
                 yield stream

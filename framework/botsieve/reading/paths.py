@@ -3,14 +3,18 @@
 import glob
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from botsieve.errors import SourceError
 from botsieve.reading.logfile import STDIN, LogFile
+from botsieve.reading.remote import remote_files
+from botsieve.settings import url_scheme
 
 
-def find_files(paths: Iterable[str | Path]) -> list[LogFile]:
+def find_files(
+    paths: Iterable[str | Path], remote: Callable[[str], Iterable[LogFile]] = remote_files
+) -> list[LogFile]:
     """Each file once, however many links or arguments lead to it."""
     found: dict[object, LogFile] = {}
     for text in map(str, paths):
@@ -18,6 +22,10 @@ def find_files(paths: Iterable[str | Path]) -> list[LogFile]:
             if sys.stdin is None:
                 raise SourceError("standard input is closed")
             found.setdefault(STDIN, LogFile(STDIN))
+            continue
+        if url_scheme(text):
+            for file in remote(text):
+                found.setdefault(text if file.is_pipe else file.name, file).chosen |= file.chosen
             continue
         try:
             for path, chosen in _expand(text):

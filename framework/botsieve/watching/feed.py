@@ -96,6 +96,17 @@ class Feed:
             self._head, self.current = lead + start[:ends].removeprefix(BOM_UTF8), track.key
         return source
 
+    def for_stream(self, key: str, head: bytes | None) -> Source:
+        """`head` is given once, with the first lines."""
+        if head is not None:
+            self._head, self._source, self._state = head, None, b""
+        if not self._source:
+            self._source = self._restored(self._state)
+            if not self._state:
+                self._source.begin(self._head, self._wanted)
+        self.current, self.changed = key, True
+        return self._source
+
     def for_file(self, track: Track, start: bytes, file: LogFile) -> tuple[Source, Iterator[Work]]:
         if self.current != track.key:
             self._before = self._before if self.is_midway else self._state

@@ -1,4 +1,4 @@
-"""Turns what the tailer gives into flows, through the sources that `score` uses."""
+"""Turns what the tailer and transports give into flows, through the sources that `score` uses."""
 
 import logging
 import time
@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from botsieve.arrays import numbers
-from botsieve.blocks import MAX_LINE_BYTES, Block, LastLine
+from botsieve.blocks import MAX_LINE_BYTES, Block, LastLine, without_long_lines
 from botsieve.contracts import Parsed, Source, Wanted
 from botsieve.errors import BotsieveError, PluginError, SourceError
 from botsieve.reading.logfile import LogFile
@@ -25,6 +25,7 @@ from botsieve.watching.history import Given
 from botsieve.watching.repeats import source_of
 from botsieve.watching.setup import Setup
 from botsieve.watching.store import Record
+from botsieve.watching.streams import Stream, Streams
 from botsieve.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -35,8 +36,10 @@ _GAP_SECONDS, _GAP_FLOWS = 900, 200
 
 
 class Intake:
-    def __init__(self, tailer: Tailer, saved: Record, workers: Workers, tell: Tell) -> None:
-        self._tailer, self._workers, self._tell = tailer, workers, tell
+    def __init__(
+        self, tailer: Tailer, streams: Streams, saved: Record, workers: Workers, tell: Tell
+    ) -> None:
+        self._tailer, self._streams, self._workers, self._tell = tailer, streams, workers, tell
         self.feeds = {series: Feed(data) for series, data in saved.feeds.items()}
         self.totals: Counter[str] = Counter(saved.progress.get("totals", {}))
         self.spans: dict[str, list[float]] = saved.progress.get("spans", {})
@@ -61,6 +64,11 @@ class Intake:
     def read(self, until: float) -> Iterator[Given]:
         """What is unread, but stop after that time. Then `is_behind` says whether more is left."""
         self.is_behind = False
+        for stream, lines in self._streams.arrivals():
+            yield from self._records(stream, lines) if lines else ()
+            if time.monotonic() >= until:
+                self.is_behind = True
+                break
         while track := self._next():
             yield from self._read(track, until)
             if time.monotonic() >= until:
@@ -76,7 +84,7 @@ class Intake:
                 yield flows, series, self._rivals(series)
 
     def _rivals(self, series: str) -> list[str]:
-        return sorted(self._tailer.all_series - {series})
+        return sorted((self._tailer.all_series | self._streams.series) - {series})
 
     def _next(self) -> Track | None:
         def rank(series: str) -> tuple[int, bool, str]:
@@ -97,12 +105,38 @@ class Intake:
             self._marks.append(latest[0])
         return next(iter(ready), None)
 
+    def _feed(self, series: str) -> Feed:
+        if series not in self.feeds:
+            self.feeds[series] = Feed(None)
+            entry = self._entries[source_of(series)][0]
+            self.feeds[series].bind(entry, self._sources, self._wanted)
+        return self.feeds[series]
+
+    def _records(self, stream: Stream, lines: bytes) -> Iterator[Given]:
+        """A failure is the whole sensor's, which takes the position back to the last commit."""
+        track, whole = stream.track, Block.of(lines)
+        head = None if track.series else stream.recognise(lines, self._sources)
+        if not track.series:
+            self._count(track, Parsed(other=whole.lines), 0)
+            track.lines += whole.lines
+            return
+        feed = self._feed(track.series)
+        batches: list[pa.RecordBatch] = []
+        try:
+            with feed.entry.running():
+                source = feed.for_stream(track.key, head)
+                for block in without_long_lines(whole.buffer, 0, whole.stop):
+                    self._count(track, parsed := _done(_start(source, block)), track.lines)
+                    track.lines += block.lines if isinstance(block, Block) else 1
+                    batches += map(source.join, parsed.batches)
+        except SourceError as error:
+            raise SourceError(f"{track.path}: {error}") from None
+        for flows in filter(None, batches):
+            self._follow_time(track, flows)
+            yield flows, track.series, self._rivals(track.series)
+
     def _read(self, track: Track, until: float) -> Iterator[Given]:
-        if track.series not in self.feeds:
-            self.feeds[track.series] = Feed(None)
-            entry = self._entries[source_of(track.series)][0]
-            self.feeds[track.series].bind(entry, self._sources, self._wanted)
-        feed, rivals = self.feeds[track.series], self._rivals(track.series)
+        feed, rivals = self._feed(track.series), self._rivals(track.series)
         try:
             with feed.entry.running():
                 try:

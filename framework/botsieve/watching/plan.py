@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from botsieve.errors import SourceError
-from botsieve.settings import Settings
+from botsieve.reading.remote import shown
+from botsieve.settings import Settings, url_scheme
+from botsieve.watching.setup import Setup
+from botsieve.watching.streams import links_among
 
 
 class Plan(NamedTuple):
@@ -15,12 +18,22 @@ class Plan(NamedTuple):
     sensors: Mapping[str, Sequence[str]]
     """Each one's paths. The name "" stands for this machine's, as the state first knew it."""
 
-    def paths(self, host: str, known: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    def paths(
+        self, host: str, known: Mapping[str, Sequence[str]], setup: Setup
+    ) -> dict[str, list[str]]:
         """A path that was watched before may be away for a while. A new one may be a slip."""
         found: dict[str, list[str]] = {}
         for name, texts in self.sensors.items():
             paths = found.setdefault(name := name or host, [])
             for text in texts:
+                if scheme := url_scheme(text):
+                    if scheme not in setup.registry.names("transport"):
+                        raise SourceError(
+                            f"{shown(text)}: watch follows local files and transports such as "
+                            "kafka://; score reads other URLs"
+                        )
+                    paths.append(text)
+                    continue
                 path = Path(os.path.abspath(os.path.expanduser(text)))  # noqa: PTH100, PTH111
                 if text == "-" or (path.exists() and not (path.is_file() or path.is_dir())):
                     raise SourceError(f"{text}: watch follows files and folders; score reads pipes")
@@ -29,4 +42,5 @@ class Plan(NamedTuple):
                 if not text or not (expected or os.path.lexists(path)):
                     raise SourceError(f"{text}: no such file or folder")
                 paths.append(str(path))
+            links_among(paths, setup)
         return found

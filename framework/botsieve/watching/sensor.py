@@ -1,11 +1,12 @@
 """One watched sensor. Its positions, history and events are committed together."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from botsieve.contracts import Event
 from botsieve.jsonl import EventLines
+from botsieve.settings import url_scheme
 from botsieve.tailing.lookout import Lookout, Tell
 from botsieve.tailing.tailer import Tailer
 from botsieve.triage.allow import Allowlist
@@ -13,6 +14,7 @@ from botsieve.watching.history import Given, History
 from botsieve.watching.intake import Intake
 from botsieve.watching.setup import Setup
 from botsieve.watching.store import Record, Store
+from botsieve.watching.streams import Streams, links_among
 from botsieve.watching.vitals import Vitals
 from botsieve.workers import Workers
 
@@ -27,16 +29,25 @@ _MAX_SHOWN = 20
 
 
 class Sensor:
-    def __init__(self, name: str, setup: Setup, store: Store, workers: Workers, tell: Tell) -> None:
+    def __init__(
+        self,
+        name: str,
+        setup: Setup,
+        store: Store,
+        workers: Workers,
+        tell: Tell,
+        wake: Callable[[], None],
+    ) -> None:
         self.name, saved = name, store.load(name)
         tracks = filter(None, saved.tracks.values())
         lookout = Lookout(tracks, saved.progress.get("lookout", {}), store.folder, tell)
         self.tailer = Tailer(lookout, tell)
+        self.streams = Streams(saved.progress.get("streams", {}), tell, wake)
         self.history = History(name, setup, store, workers)
         with store.reporting():
             if saved.snapshot:
                 self.history.restore(saved.snapshot, tell)
-            self.intake = Intake(self.tailer, saved, workers, tell)
+            self.intake = Intake(self.tailer, self.streams, saved, workers, tell)
         self.intake.bind(setup, self.history.pipeline.wanted)
         self.is_new = not saved.snapshot
         self.vitals = Vitals(self.intake.totals, tell)
@@ -51,12 +62,15 @@ class Sensor:
         """Raise if this sensor could not go on with `setup`."""
         if not setup.judges_as(self.history.setup, self.name):
             self.history.try_out(setup)
-        for series in {track.series for track in self.tailer.shown()} & self.intake.feeds.keys():
+        current = {track.series for track in self.tailer.shown()} | self.streams.series
+        for series in current & self.intake.feeds.keys():
             self.intake.feeds[series].try_out(setup.sources, setup.pipeline(self.name).wanted)
 
     def change(self, setup: Setup, paths: Sequence[str], archives: bool) -> None:
         wanted = setup.pipeline(self.name).wanted
-        self.tailer.lookout.follow(paths, setup.sources, wanted, archives)
+        self.streams.follow(links_among(paths, setup))
+        files = [path for path in paths if not url_scheme(path)]
+        self.tailer.lookout.follow(files, setup.sources, wanted, archives)
         self.tailer.retry()
         self.tailer.look()
         if wanted != self.history.pipeline.wanted:
@@ -75,7 +89,7 @@ class Sensor:
         self._judge(self.intake.read(time.monotonic() + seconds))
         if self.intake.totals.total() != lines:
             self._read_at = time.time()
-        behind = self.intake.is_behind or self.tailer.waiting_for
+        behind = self.intake.is_behind or self.tailer.waiting_for or self.streams.is_behind
         self._behind_since = (self._behind_since or time.time()) if behind else None
         return self.intake.is_behind
 
@@ -102,7 +116,8 @@ class Sensor:
         if waited < min(max(_COMMIT_SECONDS, size / _IDLE_BYTES_PER_SECOND), 30):
             return False
         behind = self._behind_since != self._status.get("behind_since")
-        return behind or bool(self.tailer.catalog.changed) or not self.history.is_saved
+        moved = self.streams.changed or bool(self.tailer.catalog.changed)
+        return behind or moved or not self.history.is_saved
 
     def prepare(self, final: bool) -> Record:
         self._began = time.monotonic()
@@ -110,7 +125,7 @@ class Sensor:
         self.tailer.sync()
         progress = {"totals": intake.totals, "spans": intake.spans, "status": self._describe()}
         change = Record(
-            progress | {"lookout": self.tailer.lookout.saved()},
+            progress | {"lookout": self.tailer.lookout.saved(), "streams": self.streams.saved()},
             {key: catalog.tracks.get(key) for key in catalog.changed},
             {series: feed.dump() for series, feed in intake.feeds.items() if feed.changed},
         )
@@ -121,6 +136,7 @@ class Sensor:
         self.is_new = False
         self.history.committed(change)
         self.tailer.catalog.changed.clear()
+        self.streams.committed()
         for feed in self.intake.feeds.values():
             feed.changed = False
         self.events, self._status = [], change.progress["status"]
@@ -129,6 +145,7 @@ class Sensor:
 
     def _describe(self) -> dict[str, Any]:
         unread = {track: self.tailer.unread_bytes(track) for track in self.tailer.shown()}
+        unread |= {one.track: one.subscription.unread_bytes for one in self.streams.open}
         shed = self.history.pipeline.shed()
         for feed in self.intake.feeds.values():
             shed |= feed.shed()
@@ -149,3 +166,4 @@ class Sensor:
     def close(self) -> None:
         self.intake.close()
         self.tailer.close()
+        self.streams.close()

@@ -15,7 +15,9 @@ from botsieve.reading.sources import Sources
 from botsieve.registry import Registry
 from botsieve.settings import Settings
 
-_OUTSIDE_PIPELINE = "allow emit models sensors sinks sources threads watch".split()
+_OUTSIDE_PIPELINE = (
+    "allow campaigns emit models sensors sinks sources threads transports watch".split()
+)
 
 
 @dataclass(frozen=True)

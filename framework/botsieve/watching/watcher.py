@@ -59,7 +59,8 @@ class Watcher:
             self._workers = stack.enter_context(closing(Workers(settings.threads or 1)))
             with store.reporting():
                 self._host = fact(store.connection, "host") or socket.gethostname()
-                self._paths = planned.paths(self._host, fact(store.connection, "paths") or {})
+                known = fact(store.connection, "paths") or {}
+                self._paths = planned.paths(self._host, known, self._setup)
                 self._outbox = Outbox(folder / NAME, settings, self._setup.registry)
                 stack.callback(self._outbox.close)
                 self._dispatch = Dispatch(store, self._outbox)
@@ -81,16 +82,16 @@ class Watcher:
     def _open(self, name: str) -> None:
         setup = self._failures.setups.get(name, self._setup)
         tell = partial(self._dispatch.tell, name)
-        self.sensors[name] = Sensor(name, setup, self._store, self._workers, tell)
-        self._apply(self.sensors[name], setup)
-        tailer = self.sensors[name].tailer
-        if not tailer.all_series and not tailer.expecting:
+        sensor = Sensor(name, setup, self._store, self._workers, tell, self._signals.wake)
+        self.sensors[name] = sensor
+        self._apply(sensor, setup)
+        if not (sensor.tailer.all_series or sensor.tailer.expecting or sensor.streams.open):
             log.warning("no flow log in %s yet", ", ".join(self._paths[name]))
 
     def _apply(self, sensor: Sensor, setup: Setup) -> None:
         sensor.change(setup, self._paths[sensor.name], self._archives)
         problems = sensor.tailer.lookout.problems
-        if sensor.is_new and problems and not sensor.tailer.all_series:
+        if sensor.is_new and problems and not (sensor.tailer.all_series or sensor.streams.open):
             raise SourceError(problems[0])
         sensor.allow(self._allow.lists[sensor.name])
         self._commit(sensor)
@@ -115,7 +116,9 @@ class Watcher:
                 if read != (read := self.totals()):
                     moved_at = time.monotonic()
                 expecting = any(sensor.tailer.expecting for sensor in self.sensors.values())
-                if self._paused or not expecting or time.monotonic() > moved_at + _ONCE_SECONDS:
+                expecting &= time.monotonic() <= moved_at + _ONCE_SECONDS
+                expecting |= any(sensor.streams.is_starting for sensor in self.sensors.values())
+                if self._paused or not expecting:
                     break
             signals.wait(_PAUSE_SECONDS if self._paused else POLL_SECONDS)
         self._finish(once and not signals.stop)
@@ -213,7 +216,7 @@ class Watcher:
         try:
             settings = (planned := self._plan()).settings
             setup = Setup.load(settings, self._setup.registry)
-            paths = planned.paths(self._host, self._paths)
+            paths = planned.paths(self._host, self._paths, setup)
             for name in paths.keys() & self.sensors.keys():
                 self.sensors[name].try_out(setup)
             allow = LiveAllow(settings, self._store.folder, paths)

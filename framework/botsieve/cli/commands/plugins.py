@@ -25,7 +25,7 @@ def plugins(with_options: bool) -> None:
     origins = max([len("PLUGIN"), *(len(entry.plugin) for entry in entries)])
 
     def show(kind: str, name: str, plugin: str, text: str) -> None:
-        click.echo(printable(f"{kind:8}  {name:{names}}  {plugin:{origins}}  {text}"))
+        click.echo(printable(f"{kind:9}  {name:{names}}  {plugin:{origins}}  {text}"))
 
     show("KIND", "NAME", "PLUGIN", "SUMMARY")
     for entry in entries:

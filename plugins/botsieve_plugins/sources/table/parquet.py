@@ -19,10 +19,10 @@ _CELLS_AT_ONCE = 1 << 21
 @contextmanager
 def _opened(file: Input) -> Iterator[ParquetFile]:
     """Its index is at its end, so a compressed file is first unpacked to disk."""
-    if file.is_pipe or not file.path:
+    if file.is_pipe:
         raise SourceError("Parquet cannot be read from a pipe; give it as a file")
     try:
-        with file.path.open("rb") as plain, tempfile.TemporaryFile() as unpacked:
+        with file.stored() as plain, tempfile.TemporaryFile() as unpacked:
             packed = plain.read(4) != b"PAR1"
             if packed:
                 buffer = memoryview(bytearray(1 << 20))
