@@ -115,8 +115,9 @@ def test_missing_labels_are_explained_and_no_model_is_left(office, labelled, run
 
 def fit(write, labelled, detector, options=""):
     recipe = write(
-        'features = ["behaviour"]\nsteps = [{sampler = "doubler"}, {reducer = "fill"}]\n'
-        f'detectors = [{{name = "{detector}", options = {{{options}}}}}]',
+        'features = ["behaviour"]\nsteps = [{sampler = "doubler"}, {reducer = "impute"}]\n'
+        f'detectors = [{{name = "{detector}", options = {{{options}}}}}]\n'
+        "training = {calibrate = false}",
         "recipe.toml",
     )
     model = recipe.with_suffix(".model")

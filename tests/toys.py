@@ -118,7 +118,7 @@ def botsieve_components():
         "sink": [Memory],
     }
     return [
-        Component("reducer", "fill", "sklearn.impute:SimpleImputer", "A library's own class"),
+        Component("reducer", "impute", "sklearn.impute:SimpleImputer", "A library's own class"),
         *(
             Component(kind, cls.__name__.lower(), f"toys:{cls.__name__}", "A toy")
             for kind, classes in kinds.items()

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from botsieve.api import read_flows as read_flows
     from botsieve.api import score as score
     from botsieve.api import train as train
+    from botsieve.api import tune as tune
     from botsieve.blocks import Block as Block
     from botsieve.components import Component as Component
     from botsieve.components import Resource as Resource
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     from botsieve.scoring import Result as Result
 
 _MODULES = {
-    "api": "evaluate read_flows score train",
+    "api": "evaluate read_flows score train tune",
     "blocks": "Block",
     "components": "Component Resource hookimpl",
     "contracts": "Detector Event Evidence Feature FeatureSet Input Parsed Reducer Sampler Sink"

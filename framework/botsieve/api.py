@@ -7,7 +7,7 @@ has the flow columns or Zeek's. `score` and `read_flows` also take `{sensor: dat
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -15,10 +15,14 @@ from botsieve.errors import SettingsError, SourceError
 from botsieve.files import replacing
 from botsieve.flowtable import FlowTable
 from botsieve.inputs import Inputs, is_table
+from botsieve.modelfile import load_model
 from botsieve.recipe import load_recipe
 from botsieve.registry import Registry
 from botsieve.scoring import Result, score_sensors
 from botsieve.settings import DEFAULT_SENSOR, Emit, load_settings
+
+if TYPE_CHECKING:
+    from botsieve.learning.material import Labelling
 
 PathLike = str | os.PathLike[str]
 
@@ -103,7 +107,101 @@ def read_flows(
     return table
 
 
+def _labelling(label: str | None, benign: Any, keep: Any, ignore: Any, *files: Any) -> "Labelling":
+    from botsieve.learning.material import Labelling
+
+    captures, hosts, companion = (Path(file) if file else None for file in files)
+    lists = captures, hosts
+    return Labelling(label, _texts(benign), lists, _texts(keep), _texts(ignore), companion)
+
+
+def _write_page(report: dict[str, Any], path: PathLike | None) -> dict[str, Any]:
+    from botsieve.learning.report.page import write_page
+
+    if path:
+        with replacing(Path(path)) as file:
+            write_page(report, file)
+    return report
+
+
 def train(
+    data: Any,
+    *,
+    output: PathLike,
+    recipe: PathLike | None = None,
+    extend: PathLike | None = None,
+    label: str | None = None,
+    benign: str | Iterable[str] = (),
+    keep: str | Iterable[str] = (),
+    ignore: str | Iterable[str] = (),
+    captures: PathLike | None = None,
+    hosts: PathLike | None = None,
+    companion: PathLike | None = None,
+    labels: PathLike | None = None,
+    clean: PathLike | Iterable[PathLike] = (),
+    local_nets: str | Iterable[str] = (),
+    threads: int | None = None,
+    config: PathLike | None = None,
+    registry: Registry | None = None,
+) -> dict[str, Any]:
+    """Fit a recipe, or add classes to the model `extend`, and write the model to `output`.
+
+    Give the model's account of its training.
+    """
+    from botsieve.learning import training
+
+    if bool(recipe) == bool(extend):
+        raise SettingsError("give a recipe, or a model to extend")
+    settings = load_settings(config, local_nets=_texts(local_nets), threads=threads)
+    labelling = _labelling(label, benign, keep, ignore, captures, hosts, companion)
+    path, name = Path(output), _texts(recipe or extend)[0]
+    with Inputs(settings, registry, outputs=[path]) as inputs, replacing(path) as file:
+        chosen = load_model(name, inputs.registry) if extend else load_recipe(name, inputs.registry)
+        taught = Path(labels) if labels else None
+        fitted = training.train(_data(data), chosen, inputs, labelling, taught, _texts(clean))
+        file.write(fitted.file)
+    return fitted.model.training
+
+
+def evaluate(
+    data: Any,
+    *,
+    recipe: PathLike | Iterable[PathLike] | None = None,
+    models: PathLike | Iterable[PathLike] = (),
+    label: str | None = None,
+    benign: str | Iterable[str] = (),
+    keep: str | Iterable[str] = (),
+    ignore: str | Iterable[str] = (),
+    captures: PathLike | None = None,
+    hosts: PathLike | None = None,
+    companion: PathLike | None = None,
+    by: str | None = None,
+    split: str | None = None,
+    seed: int = 0,
+    seeds: int = 1,
+    report: PathLike | None = None,
+    local_nets: str | Iterable[str] = (),
+    threads: int | None = None,
+    config: PathLike | None = None,
+    registry: Registry | None = None,
+) -> dict[str, Any]:
+    """Measure recipes on data left out of their fitting, or models as they are. Give the report."""
+    from botsieve.learning.evaluation import job
+    from botsieve.learning.evaluation.subject import Plan
+
+    if recipe and models:
+        raise SettingsError("give a recipe or models, not both")
+    settings = load_settings(
+        config, models=_texts(models), local_nets=_texts(local_nets), threads=threads
+    )
+    labelling = _labelling(label, benign, keep, ignore, captures, hosts, companion)
+    with Inputs(settings, registry) as inputs:
+        chosen = [load_recipe(name, inputs.registry) for name in _texts(recipe)]
+        found = job.evaluate(_data(data), chosen, inputs, labelling, Plan(split, seed, seeds, by))
+    return _write_page(found, report)
+
+
+def tune(
     data: Any,
     *,
     recipe: PathLike,
@@ -114,58 +212,24 @@ def train(
     ignore: str | Iterable[str] = (),
     captures: PathLike | None = None,
     hosts: PathLike | None = None,
-    labels: PathLike | None = None,
-    clean: PathLike | Iterable[PathLike] = (),
+    companion: PathLike | None = None,
+    split: str | None = None,
+    seed: int = 0,
+    report: PathLike | None = None,
     local_nets: str | Iterable[str] = (),
     threads: int | None = None,
     config: PathLike | None = None,
     registry: Registry | None = None,
 ) -> dict[str, Any]:
-    """Fit a recipe and write the model to `output`. Give the model's account of its training."""
-    from botsieve.learning import training
+    """Search a recipe's grids, and write the winner to `output` as a recipe. Give the report."""
+    from botsieve.learning import tuning
+    from botsieve.learning.evaluation.subject import Plan
 
     settings = load_settings(config, local_nets=_texts(local_nets), threads=threads)
-    lists = Path(captures) if captures else None, Path(hosts) if hosts else None
+    labelling = _labelling(label, benign, keep, ignore, captures, hosts, companion)
     path = Path(output)
     with Inputs(settings, registry, outputs=[path]) as inputs, replacing(path) as file:
         chosen = load_recipe(os.fspath(recipe), inputs.registry)
-        fitted = training.train(
-            _data(data), chosen, inputs, label, _texts(benign), lists, _texts(keep),
-            _texts(ignore), Path(labels) if labels else None, _texts(clean),
-        )  # fmt: skip
-        file.write(fitted.file)
-    return fitted.model.training
-
-
-def evaluate(
-    data: Any,
-    *,
-    recipe: PathLike | None = None,
-    models: PathLike | Iterable[PathLike] = (),
-    label: str | None = None,
-    benign: str | Iterable[str] = (),
-    keep: str | Iterable[str] = (),
-    ignore: str | Iterable[str] = (),
-    captures: PathLike | None = None,
-    hosts: PathLike | None = None,
-    split: str | None = None,
-    seed: int = 0,
-    local_nets: str | Iterable[str] = (),
-    threads: int | None = None,
-    config: PathLike | None = None,
-    registry: Registry | None = None,
-) -> dict[str, Any]:
-    """Measure a recipe on data left out of its fitting, or models as they are. Give the report."""
-    from botsieve.learning.evaluation import job
-    from botsieve.learning.material import Labelling
-
-    if recipe and models:
-        raise SettingsError("give a recipe or models, not both")
-    settings = load_settings(
-        config, models=_texts(models), local_nets=_texts(local_nets), threads=threads
-    )
-    lists = Path(captures) if captures else None, Path(hosts) if hosts else None
-    labelling = Labelling(label, _texts(benign), lists, _texts(keep), _texts(ignore))
-    with Inputs(settings, registry) as inputs:
-        chosen = load_recipe(os.fspath(recipe), inputs.registry) if recipe else None
-        return job.evaluate(_data(data), chosen, inputs, labelling, split, seed)
+        text, found = tuning.tune(_data(data), chosen, inputs, labelling, Plan(split, seed))
+        file.write(text.encode())
+    return _write_page(found, report)

@@ -17,6 +17,7 @@ from botsieve.parsing.tabular.names import own_name
 from botsieve.recipe import FeatureChoice
 from botsieve.registry import Entry, Registry
 from botsieve.schema import IDENTITY, PLACEMENT_COLUMNS, Direction
+from botsieve.sequences import Sequences, sequence_names
 from botsieve.sight import Sight
 
 
@@ -25,10 +26,11 @@ class Featured:
     """A batch of placed flows, with each feature set's matrix."""
 
     flows: pa.RecordBatch
-    matrices: dict[str, Array]
+    matrices: dict[tuple[str, int], Array]
+    """By feature set and length of sequence."""
 
     def matrix(self, choices: Iterable[FeatureChoice]) -> Array:
-        parts = [self.matrices[_key(choice)] for choice in choices]
+        parts = [self.matrices[_key(choice), choice.sequence] for choice in choices]
         return parts[0] if len(parts) == 1 else np.vstack([part.T for part in parts]).T
 
 
@@ -52,10 +54,14 @@ class Featurizer(Stateful):
         self._placer, self._clock = placement.Placer(local_nets), Clock()
         self._sight = Sight()
         self._sets: dict[str, tuple[Entry, FeatureSet]] = {}
+        self._sequences: dict[tuple[str, int], Sequences] = {}
         for choice in choices:
-            if _key(choice) not in self._sets:
+            if (key := _key(choice)) not in self._sets:
                 entry = registry.get("features", choice.name)
-                self._sets[_key(choice)] = entry, entry.create(choice.options)
+                self._sets[key] = entry, entry.create(choice.options)
+            if choice.sequence > 1:
+                width = len(self._sets[key][1].features)
+                self._sequences[key, choice.sequence] = Sequences(choice.sequence, width)
         needs = [name for _, features in self._sets.values() for name in features.needs]
         self._rows_only = bool(needs) and all(map(own_name, needs))
         """Only a dataset's own columns are read, so rows need not be flows."""
@@ -70,7 +76,11 @@ class Featurizer(Stateful):
         )
 
     def names(self, choices: Iterable[FeatureChoice]) -> list[str]:
-        return [f.name for choice in choices for f in self._sets[_key(choice)][1].features]
+        names = []
+        for choice in choices:
+            features = self._sets[_key(choice)][1].features
+            names += sequence_names([one.name for one in features], choice.sequence)
+        return names
 
     def transform(self, flows: pa.RecordBatch) -> Featured:
         flows = flows if self._rows_only else self._sight.correct(flows)
@@ -84,9 +94,11 @@ class Featurizer(Stateful):
         matrices = {}
         for key, (entry, features) in self._sets.items():
             with entry.running():
-                matrices[key] = matrix = np.asarray(features.transform(flows), np.float32)
+                matrices[key, 1] = matrix = np.asarray(features.transform(flows), np.float32)
             if matrix.shape != (expected := (flows.num_rows, len(features.features))):
                 raise PluginError(f"{entry} gave a {matrix.shape} matrix, not {expected}")
+        for (key, length), sequences in self._sequences.items():
+            matrices[key, length] = sequences.extend(matrices[key, 1], flows)
         return Featured(flows, matrices)
 
     def describe(self, featured: Featured, choices: Iterable[FeatureChoice]) -> list[Evidence]:
@@ -95,11 +107,12 @@ class Featurizer(Stateful):
         for key in map(_key, choices):
             entry, features = self._sets[key]
             with entry.running():
-                found += features.evidence(featured.matrices[key], featured.flows)
+                found += features.evidence(featured.matrices[key, 1], featured.flows)
         return found
 
     def shed(self) -> dict[str, int]:
-        return {
+        hosts = [sequences.shed for sequences in self._sequences.values()]
+        return ({"sequence hosts": sum(hosts)} if hosts else {}) | {
             f"{entry.declared.name} {table}": count
             for entry, features in self._sets.values()
             for table, count in features.shed().items()
@@ -111,6 +124,7 @@ class Featurizer(Stateful):
             "clock": self._clock.get_state(),
             "sight": self._sight.get_state(),
             "features": sets,
+            "sequences": {key: one.get_state() for key, one in self._sequences.items()},
         }
 
     def set_state(self, state: Any) -> None:
@@ -120,3 +134,6 @@ class Featurizer(Stateful):
             if key in state["features"]:  # A set that the saved models did not use starts empty.
                 with entry.running():
                     features.set_state(state["features"][key])
+        for name, saved in state.get("sequences", {}).items():
+            if name in self._sequences:
+                self._sequences[name].set_state(saved)

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from botsieve.arrays import Array, to_arrow
+from botsieve.calibration import Calibration
 from botsieve.contracts import Evidence
 from botsieve.errors import PluginError, SettingsError, unknown
 from botsieve.recipe import DetectorChoice, Recipe
@@ -23,6 +24,7 @@ class Part:
 
     entry: Entry
     component: Any
+    calibration: Calibration | None = None
 
 
 @dataclass
@@ -84,10 +86,10 @@ class Model:
         return bool(self.reducers) or any(hasattr(d.component, "fit") for d in self.detectors)
 
     def inputs(self, detector: Part, X: Array) -> tuple[Array, list[str] | None]:
-        """The columns of `X` that a detector asks for, and their names if no reducer lost them."""
+        """The columns of `X` that a detector asks for, and their names if it chose them."""
         columns = getattr(detector.component, "columns", None)
         if not columns:
-            return X, None if self.reducers else self.feature_names
+            return X, None
         if self.reducers:
             raise SettingsError(f"{detector.entry} picks features by name, which a reducer loses")
         for name in columns:
@@ -112,7 +114,7 @@ class Model:
                 f"{detector.entry} gave a {chances.shape} matrix for {len(X)} rows; "
                 "predict_proba must give a column for each class, benign first"
             )
-        return chances
+        return detector.calibration.apply(chances) if detector.calibration else chances
 
     def judge(
         self, X: Array, flows: pa.RecordBatch, describe: Callable[[], Sequence[Evidence]]

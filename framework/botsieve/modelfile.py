@@ -1,16 +1,16 @@
 """Saves and loads models."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
 from botsieve.archive import UnreadableError, encode, read_archive, write_archive
+from botsieve.calibration import Calibration
 from botsieve.errors import BotsieveError, ModelError, SettingsError, unknown
 from botsieve.estimators import set_attributes
 from botsieve.featurizer import Featurizer
 from botsieve.model import Model, Part
 from botsieve.options import parameters
-from botsieve.recipe import Recipe, load_recipe, parse_recipe
+from botsieve.recipe import Recipe, load_recipe, parse_recipe, recipe_document
 from botsieve.registry import Registry
 
 FORMAT, FORMAT_VERSION = "botsieve model", 1
@@ -21,7 +21,7 @@ def new_model(recipe: Recipe, registry: Registry) -> Model:
     return Model.unfitted(recipe, names, registry)
 
 
-def _fitted_state(part: Part) -> Any:
+def fitted_state(part: Part) -> Any:
     if hasattr(part.component, "get_state"):
         with part.entry.running():
             return part.component.get_state()
@@ -40,15 +40,23 @@ def _fitted_state(part: Part) -> Any:
     return state
 
 
+def restore(part: Part, state: Any) -> None:
+    if hasattr(part.component, "set_state"):
+        part.component.set_state(state)
+    else:
+        set_attributes(part.component, state)
+
+
 def write_model(model: Model, file: IO[bytes]) -> None:
     document = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
-        "recipe": asdict(model.recipe),
+        "recipe": recipe_document(model.recipe),
         "feature_names": model.feature_names,
         "classes": model.classes,
         "training": model.training,
-        "fitted": [_fitted_state(part) for part in model.reducers + model.detectors],
+        "fitted": [fitted_state(part) for part in model.reducers + model.detectors],
+        "calibrations": [part.calibration for part in model.detectors],
     }
     try:
         write_archive(file, document)
@@ -64,10 +72,9 @@ def read_model(file: IO[bytes], where: str, registry: Registry) -> Model:
             raise UnreadableError("its features are not those installed here; train it again")
         model.classes, model.training = list(map(str, document["classes"])), document["training"]
         for part, state in zip(model.reducers + model.detectors, document["fitted"], strict=True):
-            if hasattr(part.component, "set_state"):
-                part.component.set_state(state)
-            else:
-                set_attributes(part.component, state)
+            restore(part, state)
+        for part, line in zip(model.detectors, document.get("calibrations", ()), strict=False):
+            part.calibration = line and Calibration.checked(*line)
     except (BotsieveError, UnreadableError) as error:
         raise ModelError(f"cannot load model {where}: {error}") from None
     except (AttributeError, LookupError, TypeError, ValueError) as error:

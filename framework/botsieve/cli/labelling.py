@@ -1,10 +1,12 @@
-"""The options that say where labels come from."""
+"""The options that say where labels come from, and where what is learned goes."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from botsieve.cli.common import FILE, F
+from botsieve.errors import OutputError
 
 if TYPE_CHECKING:
     from botsieve.learning.material import Labelling
@@ -14,6 +16,8 @@ def labelling_options(command: F) -> F:
     for option in (
         click.option("--hosts", type=FILE, help="Without --label: the list of infected and clean "
                      "hosts. Default: hosts.tsv beside the list of captures."),
+        click.option("--companion", type=FILE, help="With --label: the labelled conn.log of the "
+                     "packet captures. Default: NAME.conn.log.labeled beside NAME.pcap."),
         click.option("--captures", type=FILE,
                      help="The list of captures. Default: captures.tsv near the logs."),
         click.option("--ignore", multiple=True, metavar="COLUMN",
@@ -28,14 +32,21 @@ def labelling_options(command: F) -> F:
     return command
 
 
+def output_path(given: Path | None, default: str) -> Path:
+    """Only a file that the user named is replaced."""
+    if not given and Path(default).exists():
+        raise OutputError(f"{default} exists; replace it with --output {default}")
+    return given or Path(default)
+
+
 def take_labelling(given: dict[str, Any]) -> "Labelling":
     """Take those options out of `given`."""
-    names = "label benign captures hosts keep ignore".split()
-    label, benign, captures, hosts, keep, ignore = map(given.pop, names)
+    names = "label benign captures hosts keep ignore companion".split()
+    label, benign, captures, hosts, keep, ignore, companion = map(given.pop, names)
     if label and hosts:
         raise click.UsageError("labels come from --label or from --hosts, not from both")
-    if not label and (benign or keep or ignore):
-        raise click.UsageError("--benign, --keep and --ignore need --label")
+    if not label and (benign or keep or ignore or companion):
+        raise click.UsageError("--benign, --keep, --ignore and --companion need --label")
     from botsieve.learning.material import Labelling
 
-    return Labelling(label, benign, (captures, hosts), keep, ignore)
+    return Labelling(label, benign, (captures, hosts), keep, ignore, companion)

@@ -29,6 +29,8 @@ class Capture:
     clean: set[bytes] = field(default_factory=set)
     label: str = ""
     """The class of all its rows, where it has no label column."""
+    companion: Path | None = None
+    """The labelled log that was made of its packets."""
 
 
 def find_list(path: Path, stem: str) -> Path | None:
@@ -75,16 +77,23 @@ def read_captures(captures: Path, hosts: Path | None) -> list[Capture]:
             networks,
             "other hosts unknown" in " ".join(row.get("truth", "").lower().split()),
         )
-    for where, row in read_sheet(hosts, ("capture", "host", "truth")) if hosts else ():
-        if (capture := found.get(row["capture"].lower())) is None:
+    if hosts:
+        read_hosts(hosts, found, ("capture", "host", "truth"))
+    return list(found.values())
+
+
+def read_hosts(hosts: Path, found: dict[str, Capture], required: tuple[str, ...]) -> None:
+    """`found` is keyed by lower-case name. Without a `capture` column, a row holds for them all."""
+    for where, row in read_sheet(hosts, required):
+        if "capture" in row and row["capture"].lower() not in found:
             raise SettingsError(f"{where}: {unknown('capture', row['capture'], found)}")
         if (truth := row["truth"].lower()) not in _TRUTHS:
             raise SettingsError(f"{where}: {unknown('truth', row['truth'], _TRUTHS)}")
         host = _address(row["host"], where)
-        if truth == "clean":
-            capture.clean.add(host)
-        else:
-            capture.infected[host] = _controller(row.get("c2", ""), where)
-        if host in capture.clean and host in capture.infected:
-            raise SettingsError(f"{where}: {row['host']} is listed as both clean and infected")
-    return list(found.values())
+        for capture in [found[row["capture"].lower()]] if "capture" in row else found.values():
+            if truth == "clean":
+                capture.clean.add(host)
+            else:
+                capture.infected[host] = _controller(row.get("c2", ""), where)
+            if host in capture.clean and host in capture.infected:
+                raise SettingsError(f"{where}: {row['host']} is listed as both clean and infected")

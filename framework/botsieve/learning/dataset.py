@@ -8,7 +8,7 @@ import numpy as np
 
 from botsieve.arrays import Array, numbers
 from botsieve.featurizer import Featured
-from botsieve.hashing import row_hashes
+from botsieve.hashing import combine, row_hashes
 from botsieve.learning.captures import Capture
 from botsieve.learning.labels import UNLABELLED, Labeller
 from botsieve.recipe import Recipe
@@ -65,6 +65,48 @@ class Rows:
         return {"name": self.capture.name, "family": self.capture.family, "rows": rows}
 
 
+def joined(dataset: list[Rows]) -> tuple[Array, Array]:
+    return np.concatenate([rows.X for rows in dataset]), labels_of(dataset)
+
+
+def labels_of(dataset: list[Rows]) -> Array:
+    return np.concatenate([rows.y for rows in dataset])
+
+
+def chosen_rows(dataset: list[Rows], chosen: Array) -> list[Rows]:
+    """`chosen` has a flag for each row of all the captures."""
+    parts = np.split(chosen, np.cumsum([len(rows.y) for rows in dataset])[:-1])
+    return [rows.where(part) for rows, part in zip(dataset, parts, strict=True) if part.any()]
+
+
+def row_keys(X: Array) -> Array:
+    """Equal for rows with the same features."""
+    keys = np.ones(len(X), np.int64)
+    for column in np.asarray(X, np.float32).T:
+        combine(keys, np.where(np.isnan(column), np.float32("nan"), column + 0).view(np.int32))
+    return keys
+
+
+def keys_of(dataset: list[Rows]) -> Array:
+    return np.concatenate([row_keys(rows.X) for rows in dataset])
+
+
+def shuffled(keys: Array, *seeds: int) -> Array:
+    """A random order of the rows, in which equal ones tie."""
+    for seed in seeds:
+        keys = combine(np.full(len(keys), seed + 1), keys)
+    return keys
+
+
+def class_ranks(y: Array, order: Array) -> tuple[Array, Array]:
+    """Each row's place among its class's distinct values of `order`, and how many those are."""
+    ranks, counts = np.zeros((2, len(y)), np.int64)
+    for label in np.unique(y):
+        distinct, ranks[y == label] = np.unique(order[y == label], return_inverse=True)
+        counts[y == label] = len(distinct)
+    return ranks, counts
+
+
 def balanced_weights(dataset: list[Rows]) -> Array:
     """Weights, averaging 1, under which no family, capture or channel drowns the others.
 
@@ -91,5 +133,5 @@ def balanced_weights(dataset: list[Rows]) -> Array:
         for captures in groups.values():
             for weight, members in captures:
                 weight[members] /= weight[members].sum() * len(captures) * len(groups)
-    joined = np.concatenate(weights)
-    return joined / joined.mean()  # type: ignore[no-any-return]
+    together = np.concatenate(weights)
+    return together / together.mean()  # type: ignore[no-any-return]

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from botsieve.errors import SettingsError
 from botsieve.inputs import Inputs
-from botsieve.learning.captures import Capture, find_list, read_captures
+from botsieve.learning.captures import Capture, find_list, read_captures, read_hosts
 from botsieve.learning.sheets import read_sheet
 from botsieve.reading.logfile import LogFile
+from botsieve.reading.sensors import is_log
 
 log = logging.getLogger(__name__)
 Lists = tuple[Path | None, Path | None]
@@ -22,6 +23,11 @@ def listed_captures(paths: Sequence[str], lists: Lists, inputs: Inputs) -> Claim
     files = inputs.files(paths)
     capture_list = lists[0] or _nearby_list(paths, files)
     host_list = lists[1] or (capture_list and find_list(capture_list.parent, "hosts"))
+    if host_list and not capture_list:
+        logs = [file for file in files if file.chosen or is_log(file, inputs.sources)]
+        own = {name.lower(): pair for name, pair in _each_file(logs).items()}
+        read_hosts(host_list, {name: pair[0] for name, pair in own.items()}, ("host", "truth"))
+        return list(own.values())
     if not capture_list or not host_list:
         raise SettingsError(
             "no labels: give --label COLUMN, or lists of captures and hosts with --captures and "
@@ -46,6 +52,14 @@ def described_captures(paths: Sequence[str], capture_list: Path | None, inputs: 
     if capture_list:
         claimed, files = _claim(files, capture_list, None, inputs)
     return claimed + [(Capture(Path(f.name).name, Path(f.name)), [f]) for f in files]
+
+
+def _each_file(files: list[LogFile]) -> dict[str, tuple[Capture, list[LogFile]]]:
+    """By its name, or by its path where names repeat."""
+    names = [Path(file.name).name for file in files]
+    if len({name.lower() for name in names}) < len(names):
+        names = [file.name for file in files]
+    return {n: (Capture(n, Path(f.name)), [f]) for n, f in zip(names, files, strict=True)}
 
 
 def _nearby_list(paths: Sequence[str], files: list[LogFile]) -> Path | None:

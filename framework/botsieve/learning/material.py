@@ -9,9 +9,18 @@ from typing import Any
 from botsieve.errors import SettingsError, SourceError
 from botsieve.inputs import Inputs, is_table
 from botsieve.learning.captures import TRAIN, Capture
+from botsieve.learning.companion import find_companion, holds_packets, stem
 from botsieve.learning.labels import ColumnLabels, HostLabels, Labeller, class_in_name
 from botsieve.learning.listing import Lists, described_captures, listed_captures
-from botsieve.learning.tables import alike, check_label, for_dataset, for_flows, has, is_dataset
+from botsieve.learning.tables import (
+    alike,
+    check_label,
+    for_dataset,
+    for_flows,
+    has,
+    is_dataset,
+    with_fallback,
+)
 from botsieve.parsing.tabular.names import TEXT, lacking_for_flows
 from botsieve.reading.frames import Frame, Table, TableFile
 from botsieve.reading.logfile import LogFile
@@ -31,6 +40,7 @@ class Labelling:
     lists: Lists = (None, None)
     keep: Sequence[str] = ()
     ignore: Sequence[str] = ()
+    companion: Path | None = None
 
 
 @dataclass
@@ -72,9 +82,9 @@ def gather(
         raise SettingsError("a table needs the name of its label column")
     else:
         labeller = HostLabels(recipe.training.routine_ports)
-        material = Material(
-            for_flows(recipe), labeller, listed_captures(data, labelling.lists, inputs)
-        )
+        captures = listed_captures(data, labelling.lists, inputs)
+        recipe = with_fallback(recipe, [files for _, files in captures], inputs)
+        material = Material(for_flows(recipe), labeller, captures)
     if (labelling.keep or labelling.ignore) and not material.about:
         raise SettingsError("--keep and --ignore choose a dataset's columns, but these are flows")
     return material
@@ -92,6 +102,8 @@ def _by_column(
             for capture, files in described_captures(data, labelling.lists[0], inputs)
             for given in files
         ]
+    found = _with_companions(found, labelling.companion, inputs)
+    recipe = with_fallback(recipe, [one.data for one in found], inputs)
     tables = [one.table for one in found if one.table]
     others = [one.file for one in found if one.file and not one.table]
     if not is_dataset(tables, others, recipe, inputs, fitting):
@@ -108,6 +120,25 @@ def _by_column(
     recipe, about = for_dataset(recipe, fitted_on, label, labelling.keep, labelling.ignore)
     captures = [(one.classed(label), one.data) for one in found]
     return Material(recipe, ColumnLabels(TEXT + label, labelling.benign), captures, about)
+
+
+def _with_companions(found: list[_Found], given: Path | None, inputs: Inputs) -> list[_Found]:
+    """Packet captures get their labelled logs. Those, and other logs of them, are no captures."""
+    packets = {one: one.file for one in found if one.file and holds_packets(one.file, inputs)}
+    if given and not packets:
+        raise SettingsError("--companion labels packet captures, but none is among the paths")
+    spent, prefixes = set(), []
+    for one, file in packets.items():
+        companion = given or find_companion(path := Path(file.name))
+        one.capture = replace(one.capture, companion=companion)
+        spent.add(companion.resolve())
+        prefixes += [] if given else [f"{path.with_name(stem(path))}.", f"{companion.parent}/conn."]
+
+    def is_spent(file: LogFile) -> bool:
+        beside = not file.chosen and file.name.startswith(tuple(prefixes))
+        return beside or Path(file.name).resolve() in spent
+
+    return [one for one in found if one in packets or not (one.file and is_spent(one.file))]
 
 
 def _flows(found: list[_Found], label: str, inputs: Inputs) -> list[tuple[Capture, Any]]:

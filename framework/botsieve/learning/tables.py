@@ -30,6 +30,23 @@ def for_flows(recipe: Recipe) -> Recipe:
     return replace(recipe, features=features)
 
 
+def with_fallback(recipe: Recipe, captures: Sequence[Any], inputs: Inputs) -> Recipe:
+    """The recipe with its `fallback_features`, if some capture cannot give the others."""
+    plain = replace(recipe, fallback_features=[])
+    if not recipe.fallback_features:
+        return plain
+    wanted = Featurizer(for_flows(recipe).features, (), inputs.registry).wanted()
+    with inputs.uncounted():
+        try:
+            for data in captures:
+                inputs.open(data, wanted)
+            inputs.summary.raise_failures()
+        except SourceError:
+            own = [choice for choice in recipe.features if choice.name == COLUMNS]
+            return replace(plain, features=recipe.fallback_features + own)
+    return plain
+
+
 def is_dataset(
     tables: Sequence[Table],
     others: Sequence[LogFile],
@@ -115,5 +132,7 @@ def for_dataset(
         counted(len(used), "column"),
         f", leaving out: {reasons}" if reasons else "",
     )
+    if any(choice.sequence > 1 for choice in recipe.features):
+        log.warning("these rows are no host's flows in order, so each is a sequence of one")
     about = {"columns": used, "columns_left_out": left_out}
     return replace(recipe, features=[FeatureChoice(COLUMNS, options)]), about

@@ -12,13 +12,19 @@ from botsieve.errors import SettingsError, SourceError
 from botsieve.featurizer import Featurizer
 from botsieve.foreign import ForeignFlows
 from botsieve.inputs import Inputs
+from botsieve.learning.account import warn_of_notes
+from botsieve.learning.candidates import candidates
 from botsieve.learning.captures import TRAIN, Capture
+from botsieve.learning.companion import CompanionLabels
 from botsieve.learning.dataset import Rows
-from botsieve.learning.fit import Fitted, fit
+from botsieve.learning.extending import check_extensible, extend
+from botsieve.learning.fit import fit_model
 from botsieve.learning.labels import Labeller
-from botsieve.learning.listing import Lists
 from botsieve.learning.material import Labelling, Material, gather
-from botsieve.learning.tables import for_flows
+from botsieve.learning.saving import Fitted, saved
+from botsieve.learning.search import settled
+from botsieve.learning.tables import for_flows, with_fallback
+from botsieve.model import Model
 from botsieve.modelfile import new_model
 from botsieve.parsing.tabular.names import wants_dataset
 from botsieve.placement import Placer
@@ -32,28 +38,30 @@ _FLOWS_TO_FIND_NETWORKS = 20_000
 
 def train(
     data: Any,
-    recipe: Recipe,
+    subject: Recipe | Model,
     inputs: Inputs,
-    label: str | None = None,
-    benign: Sequence[str] = (),
-    lists: Lists = (None, None),
-    keep: Sequence[str] = (),
-    ignore: Sequence[str] = (),
+    labelling: Labelling,
     labels: Path | None = None,
     clean: Sequence[str] = (),
 ) -> Fitted:
-    """`data` is a list of paths, or a table. `labels` is what `botsieve label` recorded, and
-    `clean` names logs to add as benign.
+    """Fit a recipe, or add classes to a model. `data` is a list of paths, or a table.
+
+    `labels` is what `botsieve label` recorded, and `clean` names logs to add as benign.
     """
+    recipe = subject if isinstance(subject, Recipe) else subject.recipe
+    if isinstance(subject, Model):
+        check_extensible(subject)
     if not labels:
-        material = gather(data, recipe, inputs, Labelling(label, benign, lists, keep, ignore))
-    elif label or benign or any(lists) or keep or ignore:
+        material = gather(data, recipe, inputs, labelling, fitting=subject is recipe)
+    elif any(v for v in vars(labelling).values() if v != (None, None)):
         raise SettingsError("--labels takes the place of --label, --captures and --hosts")
     else:
         by_sensor = _sensors("labelled incidents", data, inputs)
+        recipe = with_fallback(recipe, [own for _, own in by_sensor], inputs)
         material = Material(for_flows(recipe), IncidentLabels(labels), by_sensor)
     recipe, labeller = material.recipe, material.labeller
     new_model(recipe, inputs.registry)  # Refuse a wrong option before the long part.
+    candidates(recipe, inputs.registry, 0)
     captures = [pair for pair in material.captures if pair[0].role == TRAIN]
     if kept_back := len(material.captures) - len(captures):
         note = f"{counted(kept_back, 'capture')} with the role 'check', which is never fitted on"
@@ -68,7 +76,14 @@ def train(
             _sensors("clean logs", clean, inputs), recipe, CleanLabels(), inputs
         )
     about = {"labels": labeller.description} | material.about
-    return fit(recipe, dataset, labeller.classes, about, inputs.registry)
+    if isinstance(subject, Model):
+        extend(model := subject, dataset, labeller.classes)
+    else:
+        recipe, searched = settled(recipe, dataset, labeller.classes, inputs)
+        model = fit_model(recipe, dataset, labeller.classes, inputs.registry)
+        about |= searched
+    warn_of_notes(model.training["parts"])
+    return saved(model, dataset, labeller.classes, about, inputs.registry)
 
 
 def _sensors(name: str, data: Any, inputs: Inputs) -> list[tuple[Capture, Any]]:
@@ -84,18 +99,24 @@ def read_dataset(
     for capture, data in captures:
         networks = inputs.settings.local_nets + capture.local_nets
         featurizer = Featurizer(recipe.features, networks, inputs.registry)
-        wanted = featurizer.wanted(() if capture.label else labeller.columns)
+        own = CompanionLabels(labeller, capture, inputs) if capture.companion else labeller
+        wanted = featurizer.wanted(() if capture.label else own.columns)
         left_alone = len(summary.left_alone)
         batches, _ = inputs.open(data, wanted)
         if labeller.columns and not networks and not wants_dataset(wanted):
             networks, batches = _assume_networks(capture, batches)
             featurizer = Featurizer(recipe.features, networks, inputs.registry)
-        rows = Rows.collect(capture, map(featurizer.transform, batches), recipe, labeller)
+        rows = Rows.collect(capture, map(featurizer.transform, batches), recipe, own)
         summary.raise_failures()
         if len(summary.left_alone) > left_alone and not labeller.columns and rows is None:
             log.warning("%s: left out, as no source reads its format", capture.path)
         if rows is None:
             continue
+        if capture.companion and rows.unlabelled and not len(rows.y):
+            raise SourceError(
+                f"{capture.name}: no flow is a labelled connection of {capture.companion}; is that "
+                "the log of these packets?"
+            )
         if rows.foreign and not len(rows.y):
             raise SourceError(f"{capture.name}: no flow has a local end; name its local networks")
         if capture.infected and not rows.y.any():

@@ -1,6 +1,5 @@
 """`botsieve evaluate`."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,13 +7,19 @@ from typing import Any
 import click
 
 from botsieve.cli.common import job, reading_options
-from botsieve.cli.evaluation import report_text
 from botsieve.cli.labelling import labelling_options, take_labelling
+from botsieve.cli.measuring import measuring_options, reporting
 
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-@click.option("--recipe", metavar="NAME|FILE", help="Fit this on part of the data, in turn.")
+@click.option(
+    "--recipe",
+    "recipes",
+    multiple=True,
+    metavar="NAME|FILE",
+    help="Fit this on part of the data, in turn. Several are compared side by side.",
+)
 @click.option(
     "--model",
     "models",
@@ -23,49 +28,53 @@ from botsieve.cli.labelling import labelling_options, take_labelling
     help="Without --recipe: measure this model as it is. Default: bundled.",
 )
 @click.option(
-    "--split",
-    type=click.Choice(["capture", "family", "time", "random"], case_sensitive=False),
-    help="What to leave out of the fitting. Default: the strictest that the data allows.",
+    "--by",
+    type=click.Choice(["host", "row"], case_sensitive=False),
+    help="What to count. Default: rows with --label, and otherwise hosts.",
 )
 @click.option(
-    "--seed", type=click.IntRange(0, 1 << 32), default=0, metavar="N", help="Of the random split."
+    "--seeds",
+    type=click.IntRange(1, 100),
+    default=1,
+    metavar="N",
+    help="Repeat with this many seeds, and give the mean and the spread.",
 )
-@click.option(
-    "--format",
-    "style",
-    type=click.Choice(["table", "json"], case_sensitive=False),
-    default="table",
-    show_default=True,
-)
+@measuring_options
 @labelling_options
 @reading_options
 def evaluate(
     paths: Sequence[str],
-    recipe: str | None,
+    recipes: Sequence[str],
     models: Sequence[str],
+    by: str | None,
+    seeds: int,
     split: str | None,
     seed: int,
     style: str,
+    page: Path | None,
     config: Path | None,
     **given: Any,
 ) -> None:
-    """Measure a recipe or a model on labelled data.
+    """Measure recipes or a model on labelled data.
 
     With lists of captures and hosts, it counts the hosts found and the false alarms. With
     --label, it counts the rows whose class is named rightly.
     """
-    if recipe and models:
+    if recipes and models:
         raise click.UsageError("give --recipe or --model, not both")
-    if split and not recipe:
+    if split and not recipes:
         raise click.UsageError("--split needs a --recipe; a model is measured on all the data")
-    if split in ("time", "random") and not given["label"]:
-        raise click.UsageError(f"--split {split} divides rows, and needs --label")
+    if split in ("time", "random") and not (given["label"] or by == "row"):
+        raise click.UsageError(f"--split {split} divides rows, and needs --label or --by row")
     labelling = take_labelling(given)
     from botsieve.learning.evaluation import job as evaluation
+    from botsieve.learning.evaluation.subject import Plan
     from botsieve.recipe import load_recipe
 
-    with job(config, models=list(models), **given) as inputs:
-        chosen = load_recipe(recipe, inputs.registry) if recipe else None
-        report = evaluation.evaluate(list(paths), chosen, inputs, labelling, split, seed)
-    click.echo(inputs.summary, err=True)
-    click.echo(json.dumps(report, indent=2) if style == "json" else report_text(report))
+    with (
+        job(config, [page], models=list(models), **given) as inputs,
+        reporting(inputs, style, page) as report,
+    ):
+        chosen = [load_recipe(recipe, inputs.registry) for recipe in dict.fromkeys(recipes)]
+        plan = Plan(split, seed, seeds, by)
+        report |= evaluation.evaluate(list(paths), chosen, inputs, labelling, plan)

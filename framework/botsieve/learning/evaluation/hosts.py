@@ -1,5 +1,6 @@
 """Evaluation by host: which infected hosts get an alert, and which clean ones."""
 
+import io
 from collections.abc import Sequence
 from statistics import median
 from typing import Any
@@ -7,24 +8,31 @@ from typing import Any
 from botsieve.errors import SettingsError
 from botsieve.inputs import Inputs
 from botsieve.learning.captures import TRAIN
+from botsieve.learning.dataset import Rows
 from botsieve.learning.evaluation.alerts import judge_capture
 from botsieve.learning.evaluation.figures import share
 from botsieve.learning.evaluation.splits import capture_groups
-from botsieve.learning.evaluation.subject import Subject, fit_without, fitted_on
+from botsieve.learning.evaluation.subject import Plan, Subject, fitted_on, fitting_without
+from botsieve.learning.fit import fit_model
+from botsieve.learning.jobs import spread
 from botsieve.learning.listing import listed_captures
 from botsieve.learning.material import Labelling, Material, gather
+from botsieve.learning.saving import model_bytes
+from botsieve.learning.search import settled
 from botsieve.learning.training import read_dataset
-from botsieve.modelfile import new_model
+from botsieve.modelfile import new_model, read_model
 from botsieve.recipe import Recipe
 
 Outcome = dict[str, Any]
 
 
 def by_host(
-    paths: Sequence[str], subject: Subject, inputs: Inputs, labelling: Labelling, split: str | None
+    paths: Sequence[str], subject: Subject, inputs: Inputs, labelling: Labelling, plan: Plan
 ) -> dict[str, Any]:
-    if split not in (None, "family", "capture"):
-        raise SettingsError(f"--split {split} divides rows, and needs --label")
+    if (split := plan.split) not in (None, "family", "capture"):
+        raise SettingsError(f"--split {split} divides rows, and needs --label or --by row")
+    if plan.seeds > 1:
+        raise SettingsError("--seeds needs --label or --by row")
     if isinstance(subject, Recipe):
         material = gather(paths, subject, inputs, labelling)
         model = new_model(material.recipe, inputs.registry)
@@ -53,15 +61,32 @@ def _held_out(material: Material, inputs: Inputs, split: str | None) -> tuple[st
     groups = dict(zip((c.name for c in captures), capture_groups(captures, split), strict=True))
     with inputs.uncounted():
         dataset = read_dataset(training, recipe, material.labeller, inputs)
-    outcomes = {}
+    folds, outcomes = [], {}
     for group in dict.fromkeys(groups.get(capture.name) for capture, _ in pairs):
-        others = [rows for rows in dataset if groups[rows.capture.name] != group]
-        model = fit_without(repr(group or "check"), recipe, others, classes, inputs)
+        with fitting_without(repr(group or "check"), others := _others(dataset, groups, group)):
+            folds.append((group, settled(recipe, others, classes, inputs)[0]))
+    fitted = spread(_fit, (dataset, groups, classes), folds, inputs)
+    for (group, _), file in zip(folds, fitted, strict=True):
+        model = read_model(io.BytesIO(file), "that was just trained", inputs.registry)
         for capture, files in pairs:
             if groups.get(capture.name) == group:
                 outcome = judge_capture(capture, files, [model], inputs)
                 outcomes[capture.name] = outcome | {"fitted_on": False, "left_out_with": group}
     return split, [outcomes[capture.name] for capture, _ in pairs]
+
+
+def _others(dataset: list[Rows], groups: dict[str, str], group: str | None) -> list[Rows]:
+    return [rows for rows in dataset if groups[rows.capture.name] != group]
+
+
+def _fit(
+    shared: tuple[list[Rows], dict[str, str], list[str]],
+    fold: tuple[str | None, Recipe],
+    inputs: Inputs,
+) -> bytes:
+    (dataset, groups, classes), (group, recipe) = shared, fold
+    with fitting_without(repr(group or "check"), others := _others(dataset, groups, group)):
+        return model_bytes(fit_model(recipe, others, classes, inputs.registry))
 
 
 def _report(split: str | None, outcomes: list[Outcome]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,17 @@ import numpy as np
 from botsieve.arrays import Array
 from botsieve.errors import SettingsError
 from botsieve.inputs import Inputs
+from botsieve.learning.account import warn_of_notes
 from botsieve.learning.captures import TRAIN
-from botsieve.learning.dataset import Rows
-from botsieve.learning.evaluation.figures import row_figures, share
-from botsieve.learning.evaluation.splits import split_rows
-from botsieve.learning.evaluation.subject import Subject, fit_without, fitted_on
-from botsieve.learning.fit import predictions
+from botsieve.learning.dataset import Rows, joined, keys_of, labels_of
+from botsieve.learning.evaluation.figures import scored_figures, share
+from botsieve.learning.evaluation.folds import Fold, Outcome, run_folds
+from botsieve.learning.evaluation.splits import Split, split_rows
+from botsieve.learning.evaluation.subject import Plan, Subject, fitted_on, fitting_without
+from botsieve.learning.fit import fit_model, name_rows
 from botsieve.learning.material import Labelling, Material, gather
+from botsieve.learning.report.tables import HEADLINES
+from botsieve.learning.search import settled
 from botsieve.learning.training import read_dataset
 from botsieve.model import BENIGN, MALICIOUS, Model
 from botsieve.modelfile import new_model
@@ -26,8 +30,44 @@ from botsieve.recipe import Recipe
 log = logging.getLogger(__name__)
 
 
+@dataclass
+class Splitter:
+    """Gives every recipe of a comparison the same rows to measure, where their rows are alike."""
+
+    plan: Plan
+    _labels: Array | None = None
+    _splits: dict[int, Split] = field(default_factory=dict)
+
+    def splits(self, dataset: list[Rows]) -> dict[int, Split]:
+        y, name = labels_of(dataset), self.plan.split
+        if self._labels is not None and np.array_equal(y, self._labels):
+            keys = keys_of(dataset)
+            return {seed: replace(split, keys=keys) for seed, split in self._splits.items()}
+        if self._labels is not None:
+            log.warning("the recipes read different rows or labels, so each is split on its own")
+        self._labels, self._splits = y, {}
+        for seed in range(self.plan.seed, self.plan.seed + self.plan.seeds):
+            self._splits[seed] = split_rows(dataset, name, seed)
+            name = self._splits[seed].name
+        return self._splits
+
+
+def labelled_rows(material: Material, inputs: Inputs) -> list[Rows]:
+    dataset = read_dataset(material.captures, material.recipe, material.labeller, inputs)
+    if not (dataset := [rows for rows in dataset if len(rows.y)]):
+        raise SettingsError(f"no row has a class in {material.labeller.description}")
+    return dataset
+
+
+def by_role(dataset: list[Rows]) -> tuple[list[Rows], list[Rows]]:
+    """The captures that may be fitted on, and the others."""
+    if not (fitting := [rows for rows in dataset if rows.capture.role == TRAIN]):
+        raise SettingsError("nothing to fit on but captures with the role 'check'")
+    return fitting, [rows for rows in dataset if rows.capture.role != TRAIN]
+
+
 def by_row(
-    data: Any, subject: Subject, inputs: Inputs, labelling: Labelling, split: str | None, seed: int
+    data: Any, subject: Subject, inputs: Inputs, labelling: Labelling, splitter: Splitter
 ) -> dict[str, Any]:
     if not isinstance(subject, Recipe) and len(subject) > 1:
         raise SettingsError("with --label, measure one model at a time")
@@ -36,57 +76,77 @@ def by_row(
     model = (
         new_model(material.recipe, inputs.registry) if isinstance(subject, Recipe) else subject[0]
     )
-    dataset = read_dataset(material.captures, material.recipe, material.labeller, inputs)
-    if not (dataset := [rows for rows in dataset if len(rows.y)]):
-        raise SettingsError(f"no row has a class in {material.labeller.description}")
+    dataset, classes = labelled_rows(material, inputs), material.labeller.classes
     report = {"by": "row", "labels": material.labeller.description} | material.about
     if subject is recipe and model.needs_training:
-        return report | _held_out(dataset, material, inputs, split, seed)
+        return report | held_out(material.recipe, dataset, classes, inputs, splitter)
     seen = [rows.capture.name for rows in dataset if fitted_on([model], rows.capture)]
-    figures = _measure(model, dataset, material.labeller.classes)
-    return report | {"split": None, "fitted_on": seen} | figures
+    return report | {"split": None, "fitted_on": seen} | _measure(model, dataset, classes)
 
 
-def _held_out(
-    dataset: list[Rows], material: Material, inputs: Inputs, name: str | None, seed: int
+def held_out(
+    recipe: Recipe, dataset: list[Rows], classes: list[str], inputs: Inputs, splitter: Splitter
 ) -> dict[str, Any]:
-    classes = material.labeller.classes
-    checks = [rows for rows in dataset if rows.capture.role != TRAIN]
-    if not (dataset := [rows for rows in dataset if rows.capture.role == TRAIN]):
-        raise SettingsError("nothing to fit on but captures with the role 'check'")
-    split, y = split_rows(dataset, name, seed), np.concatenate([rows.y for rows in dataset])
-    truth, names = y, classes
-    if split.by_class:
-        truth, names = np.minimum(y, 1), [BENIGN, MALICIOUS]
-        dataset = [replace(rows, y=np.minimum(rows.y, 1)) for rows in dataset]
-    predicted, repeats = np.zeros(len(y), np.int64), 0
-    for fold in split.folds:
-        fitted, measured = split.sides(fold)
-        repeats += int((~fitted & ~measured).sum())
-        what = f"fold {fold + 1} of the {split.name} split"
-        model = fit_without(what, material.recipe, _chosen(dataset, fitted), names, inputs)
-        predicted[measured] = _predict(model, _chosen(dataset, measured), names)
-        if unseen := [names[c] for c in np.setdiff1d(truth[measured], truth[fitted])]:
+    dataset, checks = by_role(dataset)
+    splits, y = splitter.splits(dataset), labels_of(dataset)
+    first = splits[splitter.plan.seed]
+    dataset, names = first.labelled(dataset, classes)
+    truth, done = labels_of(dataset), list(run_folds(recipe, dataset, names, splits, inputs))
+    own = [fold for fold, _ in done if fold.seed == splitter.plan.seed]
+    for fold in own:
+        if unseen := [names[c] for c in np.setdiff1d(truth[fold.measured], truth[fold.fitted])]:
             log.warning(
-                "%s has all the rows of %s, which its model cannot name", what, listed(unseen)
+                "%s has all the rows of %s, which its model cannot name", fold.title, listed(unseen)
             )
-    measured = split.fold >= 0
-    if unmeasured := [classes[code] for code in np.setdiff1d(y, y[measured])]:
+    if unmeasured := [classes[code] for code in np.setdiff1d(y, y[first.fold >= 0])]:
         log.warning("not measured, with too few different rows: %s", listed(unmeasured))
-    report = {"split": split.name, "seed": seed, "folds": len(split.folds)}
+    warn_of_notes(done[0][1].parts)
+    report = {"split": first.name, "seed": splitter.plan.seed, "folds": len(first.folds)}
+    repeats = sum(int((~fold.fitted & ~fold.measured).sum()) for fold in own)
     report |= {"repeats_not_fitted": repeats, "classes_not_measured": unmeasured}
-    report |= row_figures(truth[measured], predicted[measured], names)
-    if split.by_class:
-        report["families"] = _families(y, predicted, classes)
+    report |= _over_seeds(done, truth, names)
+    if first.by_class:
+        report["families"] = _families(*_pooled(done, y)[:2], classes)
     if checks:
-        model = fit_without("the check captures", material.recipe, dataset, names, inputs)
+        with fitting_without("the check captures", dataset):
+            chosen, _ = settled(recipe, dataset, names, inputs)
+            model = fit_model(chosen, dataset, names, inputs.registry)
         report["check"] = _measure(model, checks, classes)
-    return report
+    return report | {"times": _times(done), "parts": done[0][1].parts} | done[0][0].about
 
 
-def _chosen(dataset: list[Rows], chosen: Array) -> list[Rows]:
-    parts = np.split(chosen, np.cumsum([len(rows.y) for rows in dataset])[:-1])
-    return [rows.where(part) for rows, part in zip(dataset, parts, strict=True) if part.any()]
+def _pooled(done: list[tuple[Fold, Outcome]], y: Array) -> tuple[Array, Array, Array]:
+    columns = [(y[fold.measured], one.named, one.chances) for fold, one in done]
+    truth, named, chances = map(np.concatenate, zip(*columns, strict=True))
+    return truth, named, chances
+
+
+def _over_seeds(done: list[tuple[Fold, Outcome]], y: Array, names: list[str]) -> dict[str, Any]:
+    """The headline figures are means over the seeds. The others are of all seeds' rows together."""
+    figures = scored_figures(*_pooled(done, y), names)
+    seeds = list(dict.fromkeys(fold.seed for fold, _ in done))
+    figures |= {"seeds": len(seeds), "spread": {}}
+    if len(seeds) > 1:
+        runs = [
+            scored_figures(*_pooled([pair for pair in done if pair[0].seed == seed], y), names)
+            for seed in seeds
+        ]
+        for key in HEADLINES:
+            if None not in (values := [run[key] for run in runs]):
+                figures[key], deviation = share(sum(values), len(values)), np.std(values, ddof=1)
+                figures["spread"][key] = {"std": round(float(deviation), 6), "values": values}
+    return figures
+
+
+def _times(done: list[tuple[Fold, Outcome]]) -> dict[str, float]:
+    """Of one fold, on average."""
+    scoring, rows = (sum(one.score_seconds for _, one in done), sum(len(o.named) for _, o in done))
+    return {
+        "search_seconds": round(sum(fold.search_seconds for fold, _ in done) / len(done), 3),
+        "fit_seconds": round(sum(one.fit_seconds for _, one in done) / len(done), 3),
+        "score_seconds": round(scoring / len(done), 3),
+        "rows_per_second": round(rows / max(scoring, 1e-9)),
+    }
 
 
 def _families(y: Array, predicted: Array, classes: Sequence[str]) -> dict[str, Any]:
@@ -99,21 +159,11 @@ def _families(y: Array, predicted: Array, classes: Sequence[str]) -> dict[str, A
 
 def _measure(model: Model, dataset: list[Rows], classes: list[str]) -> dict[str, Any]:
     """A model that knows none of the label's malicious classes is measured on benign or not."""
-    y = np.concatenate([rows.y for rows in dataset])
+    X, y = joined(dataset)
     if set(model.classes[1:]) & set(classes):
         names = [*dict.fromkeys(classes + model.classes)]
-        return row_figures(y, _predict(model, dataset, names), names)
-    flagged = np.minimum(_predict(model, dataset, model.classes), 1)
-    figures = row_figures(np.minimum(y, 1), flagged, [BENIGN, MALICIOUS])
+        return scored_figures(y, *name_rows(model, X, names), names)
+    named, chances = name_rows(model, X, model.classes)
+    flagged, sides = np.minimum(named, 1), np.column_stack([chances[:, 0], 1 - chances[:, 0]])
+    figures = scored_figures(np.minimum(y, 1), flagged, sides, [BENIGN, MALICIOUS])
     return figures | {"families": _families(y, flagged, classes)}
-
-
-def _predict(model: Model, dataset: list[Rows], classes: list[str]) -> Array:
-    """As a verdict has it: benign unless flagged, and then the surest detector's family."""
-    X = np.concatenate([rows.X for rows in dataset])
-    picks, best = np.zeros(len(X), np.int64), np.zeros(len(X))
-    for chances, choice in zip(predictions(model, X), model.recipe.detectors, strict=True):
-        scores = 1 - chances[:, 0]
-        surer = (scores >= choice.threshold) & (scores > best) & (not choice.supporting)
-        picks[surer], best[surer] = chances[surer, 1:].argmax(axis=1) + 1, scores[surer]
-    return np.array([classes.index(name) for name in model.classes])[picks]

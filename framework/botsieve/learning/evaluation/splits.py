@@ -1,15 +1,15 @@
 """Divides captures or rows between fitting and measuring."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from botsieve.arrays import Array
 from botsieve.errors import SettingsError
-from botsieve.hashing import combine
 from botsieve.learning.captures import Capture
-from botsieve.learning.dataset import NO_TIME, Rows
+from botsieve.learning.dataset import NO_TIME, Rows, class_ranks, keys_of, labels_of, shuffled
+from botsieve.model import BENIGN, MALICIOUS
 
 SPLITS = ("family", "capture", "time", "random")
 """Strictest first."""
@@ -34,14 +34,6 @@ def capture_groups(captures: Sequence[Capture], split: str) -> list[str]:
     return groups
 
 
-def row_keys(X: Array) -> Array:
-    """Equal for rows with the same features."""
-    keys = np.ones(len(X), np.int64)
-    for column in X.T:
-        combine(keys, np.where(np.isnan(column), np.float32("nan"), column + 0).view(np.int32))
-    return keys
-
-
 @dataclass
 class Split:
     name: str
@@ -60,6 +52,12 @@ class Split:
         measured = self.fold == fold
         return ~np.isin(self.keys, self.keys[measured]), measured
 
+    def labelled(self, dataset: list[Rows], classes: list[str]) -> tuple[list[Rows], list[str]]:
+        """The rows and their classes as this split can measure them."""
+        if not self.by_class:
+            return dataset, classes
+        return [replace(rows, y=np.minimum(rows.y, 1)) for rows in dataset], [BENIGN, MALICIOUS]
+
     def suits(self, y: Array) -> bool:
         """Whether each fold is fitted on every class that it measures, and all are measured."""
         return (
@@ -71,8 +69,7 @@ class Split:
 
 def split_rows(dataset: list[Rows], name: str | None, seed: int) -> Split:
     """By default, the strictest split that suits the data."""
-    y = np.concatenate([rows.y for rows in dataset])
-    keys = np.concatenate([row_keys(rows.X) for rows in dataset])
+    y, keys = labels_of(dataset), keys_of(dataset)
     for candidate in () if name else SPLITS[:-1]:
         try:
             if (split := _split(candidate, dataset, y, keys, seed)).suits(y):
@@ -85,7 +82,7 @@ def split_rows(dataset: list[Rows], name: str | None, seed: int) -> Split:
 def _split(name: str, dataset: list[Rows], y: Array, keys: Array, seed: int) -> Split:
     captures = [rows.capture for rows in dataset]
     if name == "random":
-        fold = _last_share(y, combine(np.full(len(y), seed + 1), keys))
+        fold = _last_share(y, shuffled(keys, seed))
     elif name == "time":
         start = np.concatenate([rows.start for rows in dataset])
         if untimed := int((start == NO_TIME).sum()):
@@ -99,7 +96,7 @@ def _split(name: str, dataset: list[Rows], y: Array, keys: Array, seed: int) -> 
                 "of captures"
             )
         folds = min(len(families), MAX_FOLDS)
-        benign = combine(np.full(len(y), seed + 1), keys)
+        benign = shuffled(keys, seed)
         return Split(
             name, np.where(y > 0, np.searchsorted(families, y), benign) % folds, keys, True
         )
@@ -115,11 +112,24 @@ def _split(name: str, dataset: list[Rows], y: Array, keys: Array, seed: int) -> 
 
 def _last_share(y: Array, order: Array) -> Array:
     """Fold 0 for the rows of each class that come last. Rows that tie stay together."""
-    fold = np.full(len(y), -1)
-    for label in np.unique(y):
-        own = np.flatnonzero(y == label)
-        distinct = np.unique(order[own])
-        if len(distinct) > 1:
-            first = distinct[-max(round(MEASURED_SHARE * len(distinct)), 1)]
-            fold[own[order[own] >= first]] = 0
-    return fold
+    ranks, counts = class_ranks(y, order)
+    last = ranks >= counts - np.maximum(np.round(MEASURED_SHARE * counts), 1)
+    return np.where(last & (counts > 1), 0, -1)
+
+
+def search_split(dataset: list[Rows], folds: int, seed: int, by_time: bool = False) -> Split:
+    """Each class's distinct rows dealt among the folds, or its times cut into as many spans.
+
+    A class with fewer distinct rows than folds is measured in fewer, and one with a single row in
+    none.
+    """
+    y, keys = labels_of(dataset), keys_of(dataset)
+    if by_time:
+        ranks, counts = class_ranks(y, np.concatenate([rows.start for rows in dataset]))
+        fold = ranks * folds // counts
+    else:
+        ranks, counts = class_ranks(y, shuffled(keys, seed, folds))
+        fold = (ranks + y) % folds
+    if (counts == 1).all():
+        raise SettingsError("the search has no row to measure, as no class's rows differ")
+    return Split("time" if by_time else "random", np.where(counts > 1, fold, -1), keys)

@@ -1,25 +1,35 @@
 """What is measured: a recipe, fitted anew for each fold, or models as they are."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 from botsieve.errors import ModelError
-from botsieve.inputs import Inputs
 from botsieve.learning.captures import Capture
 from botsieve.learning.dataset import Rows
-from botsieve.learning.fit import fit_model
 from botsieve.model import Model
 from botsieve.recipe import Recipe
 
 Subject = Recipe | list[Model]
 
 
-def fit_without(
-    left_out: str, recipe: Recipe, dataset: list[Rows], classes: list[str], inputs: Inputs
-) -> Model:
-    if not dataset:
+@dataclass(frozen=True)
+class Plan:
+    """How the user wants it measured."""
+
+    split: str | None = None
+    seed: int = 0
+    seeds: int = 1
+    by: str | None = None
+    """`host` or `row`. By default, rows are counted where a column labels them."""
+
+
+@contextmanager
+def fitting_without(left_out: str, rest: list[Rows]) -> Iterator[None]:
+    if not rest:
         raise ModelError(f"without {left_out}, nothing is left to fit on")
     try:
-        return fit_model(recipe, dataset, classes, inputs.registry)
+        yield
     except ModelError as error:
         raise ModelError(f"without {left_out}: {error}") from None
 

@@ -1,0 +1,1 @@
+"""Shows what `evaluate` and `tune` found, as text or as a page."""
