@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,36 +21,80 @@ from botsieve.incidents.rules import MEDIUM
 from botsieve.inputs import Inputs, is_table
 from botsieve.jsonl import EventLines
 from botsieve.reading.spill import Spill
+from botsieve.settings import Settings
 from botsieve.sinks import Sinks
 from botsieve.summary import Summary
 from botsieve.tasks import PROXIED, Piece, Task, Wants, failure, load_models
 
 if TYPE_CHECKING:
+    from botsieve.campaigns.results import Correlation, Raised
     from botsieve.triage.rules import Rule
 
 Spread = Callable[[Sequence[Task]], Iterable[Piece]]
 """Runs tasks elsewhere. It gives each piece once, and those of one task in order."""
 
 
+def _rank(one: "Revision | Raised") -> tuple[Any, ...]:
+    return -one.level, -one.score, one.key
+
+
 @dataclass
 class Result:
     summary: Summary
-    revisions: list[Revision] = field(repr=False)
-    """Each incident's last revision, worst first."""
+    revisions: "list[Revision | Raised]" = field(repr=False)
+    """Each host's last revision, worst first. A raised sighting stands in for its sensor's."""
     verdicts: pa.Table | None = field(default=None, repr=False)
     """A row for each flow, in log order, if they were asked for."""
     hidden: "Counter[Rule]" = field(default_factory=Counter)
     """How many flows each allow rule hid."""
+    campaigns: list[Event] = field(default_factory=list)
+    """Each one's last revision, worst first."""
+    replaced: list[Revision] = field(default_factory=list, repr=False)
+    """The raised sightings as their sensors have them."""
 
     @cached_property
     def incidents(self) -> list[Event]:
         """Each incident's last revision as an event, worst first."""
-        return [revision.event() for revision in self.revisions]
+        return [
+            revision.event() for revision in sorted([*self.revisions, *self.replaced], key=_rank)
+        ]
 
     @property
     def alerts(self) -> list[Event]:
         """The incidents of medium or high severity."""
         return self.incidents[: sum(revision.level >= MEDIUM for revision in self.revisions)]
+
+
+class _Findings:
+    """The latest revisions. The correlator is loaded once two sensors have some."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._rules = settings.campaigns
+        self._latest: dict[object, Revision] = {}
+        self._new: dict[object, Revision] = {}
+        self._sensors: set[str] = set()
+        self._correlation: Correlation | None = None
+
+    def add(self, revisions: Sequence[Revision]) -> None:
+        for revision in revisions:
+            self._latest[revision.key] = self._new[revision.key] = revision
+            self._sensors.add(revision.sensor)
+
+    def correlate(self) -> list[Event]:
+        if len(self._sensors) < 2:
+            return []
+        from botsieve.campaigns.results import Correlation
+
+        self._correlation = self._correlation or Correlation(self._rules)
+        new, self._new = sorted(self._new.values(), key=lambda one: one.key), {}
+        return self._correlation.add(new)
+
+    def result(self, summary: Summary, table: pa.Table | None, hidden: "Counter[Rule]") -> Result:
+        found = self._correlation
+        raised: dict[object, Raised] = {one.key: one for one in found.raised()} if found else {}
+        ranked = sorted((self._latest | raised).values(), key=_rank)
+        replaced = [self._latest[key] for key in raised]
+        return Result(summary, ranked, table, hidden, found.campaigns() if found else [], replaced)
 
 
 def score_sensors(
@@ -72,8 +116,8 @@ def score_sensors(
         calls=bool(report),
     )
     tasks = [Task(n, data, settings, wants, sensors.keys() - {n}) for n, data in sensors.items()]
-    pieces = spread(tasks) if spread else _run_here(tasks, inputs)
-    latest: dict[object, Revision] = {}
+    pieces, piped = (spread(tasks), set()) if spread else _run_here(tasks, inputs)
+    findings, reading = _Findings(settings), sensors.keys() - piped
     kept: dict[str, list[pa.RecordBatch]] = {name: [] for name in sensors}
     accounts: dict[str, Summary] = {}
     hidden: Counter[Rule] = Counter()
@@ -94,20 +138,23 @@ def score_sensors(
             if piece.summary:
                 accounts[piece.given] = piece.summary
                 hidden += piece.hidden
-                continue
-            seen[piece.sensor] = [] if is_table(data := sensors[piece.given]) else data
-            latest.update((revision.key, revision) for revision in piece.revisions)
+                reading.discard(piece.given)
+            else:
+                seen[piece.sensor] = [] if is_table(data := sensors[piece.given]) else data
+            findings.add(piece.revisions)
             if piece.allowed is not None:
                 allowed[piece.sensor] = piece.allowed
                 sinks.allow(allowed)
             if piece.calls is not None:
                 trace.add(piece.calls)
-            if keep_verdicts:
+            if keep_verdicts and piece.verdicts is not None:
                 kept[piece.given].append(piece.verdicts)
             sinks.write(piece.events)
             for kind, run in EventLines.of(piece.events).runs() if on_verdicts else ():
                 if on_verdicts and kind == "verdict":
                     on_verdicts(run)
+            if not reading:  # Campaigns wait for the files, but a pipe may never end.
+                sinks.write(findings.correlate())
         for name in sensors:
             summary.add(accounts[name])
         _share_proxied(summary)
@@ -117,17 +164,16 @@ def score_sensors(
             sinks.close()
         except OutputError as error:  # The other outputs are still worth having.
             summary.failures.append(str(error))
-        ranked = sorted(latest.values(), key=lambda one: (-one.level, -one.score, one.key))
         batches = [batch for own in kept.values() for batch in own]
         table = pa.Table.from_batches(batches, verdicts.SCHEMA) if keep_verdicts else None
-        result = Result(summary, ranked, table, hidden)
+        result = findings.result(summary, table, hidden)
         if report:
             write_report(result, trace, seen, page)
     return result
 
 
-def _run_here(tasks: Sequence[Task], inputs: Inputs) -> Iterator[Piece]:
-    """The files are listed at once, before any output is made among them."""
+def _run_here(tasks: Sequence[Task], inputs: Inputs) -> tuple[Iterable[Piece], set[str]]:
+    """Also name the tasks that read pipes. Files are listed before any output lies among them."""
     data: dict[str, Any] = {}
     failed = []
     for task in tasks:
@@ -143,15 +189,16 @@ def _run_here(tasks: Sequence[Task], inputs: Inputs) -> Iterator[Piece]:
         for task in tasks
         if task.name in data
     }
+    piped = {name for name, part in parts.items() if part.is_piped}
     if len(tasks) == 1:
-        return streams[tasks[0].name]
+        return streams[tasks[0].name], piped
     from botsieve.turns import take_turns
 
     # The smallest first, so that none waits to begin behind a larger one.
     by_size = sorted(streams, key=lambda name: parts[name].size)
-    files = [iter(failed), *(streams[name] for name in by_size if not parts[name].is_piped)]
-    pipes = [streams[name] for name in by_size if parts[name].is_piped]
-    return take_turns(files, pipes, inputs.workers.threads)
+    files = [iter(failed), *(streams[name] for name in by_size if name not in piped)]
+    pipes = [streams[name] for name in by_size if name in piped]
+    return take_turns(files, pipes, inputs.workers.threads), piped
 
 
 def _verdict_writer(path: Path, order: list[str], stack: ExitStack) -> Callable[[Piece], None]:

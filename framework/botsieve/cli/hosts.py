@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
+from botsieve.cli.campaigns import campaign_table, first_reason
 from botsieve.cli.terminal import printable
 from botsieve.cli.triage import table
-from botsieve.incidents.revision import Revision
 from botsieve.incidents.rules import MEDIUM, SEVERITIES
 from botsieve.reading.frames import HOSTLESS
 from botsieve.scoring import Result
@@ -12,11 +12,6 @@ from botsieve.summary import counted
 
 MAX_WEAK_HOSTS = 20
 _RULES_NAMED = 5
-
-
-def _why(revision: Revision) -> str:
-    first, *rest = revision.reasons() or [""]
-    return first + (f" [{counted(len(rest), 'more reason')}]" if rest else "")
 
 
 def host_table(result: Result, given_sensors: Collection[str]) -> str:
@@ -32,7 +27,13 @@ def host_table(result: Result, given_sensors: Collection[str]) -> str:
     alerts = sum(one.level >= MEDIUM for one in hosts)
     with_sensor = len({*given_sensors, *(one.sensor for one in hosts)}) > 1
     rows = [
-        (SEVERITIES[one.level], f"{one.score:.2f}", one.sensor, one.host, _why(one))
+        (
+            SEVERITIES[one.level],
+            f"{one.score:.2f}",
+            one.sensor,
+            one.host,
+            first_reason(one.reasons()),
+        )
         for one in hosts[: alerts + MAX_WEAK_HOSTS]
     ]
     total = f"{counted(alerts, 'alert')} and {counted(len(hosts) - alerts, 'weak sighting')}"
@@ -40,7 +41,11 @@ def host_table(result: Result, given_sensors: Collection[str]) -> str:
     if len(hosts) > len(rows):
         total += f" The weakest {len(hosts) - len(rows):,} are only in --format jsonl."
     header = "SEVERITY", "SCORE", "SENSOR" if with_sensor else None, "HOST", "WHY"
-    return f"{table(header, rows)}\n\n{total}"
+    tables = [table(header, rows)]
+    if result.campaigns:
+        tables.append(campaign_table(result.campaigns))
+        total += f" {counted(len(result.campaigns), 'campaign')}."
+    return "\n\n".join([*tables, total])
 
 
 def hidden_line(result: Result) -> str:

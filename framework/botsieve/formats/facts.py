@@ -9,6 +9,7 @@ from botsieve.schema import PROTOCOLS, UNKNOWN_PROTOCOL
 
 PRODUCT = "botsieve"
 _EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
+_NAMED_SENSORS = 10
 _TITLES = {
     "incident": "Host behaves like a bot",
     "campaign": "One botnet at several sensors",
@@ -83,7 +84,9 @@ def message(event: Event) -> str:
     if event["type"] == "incident":
         text = f"{event['host']} behaves like a bot"
     elif event.get("sensors"):
-        text += f" ({', '.join(event['sensors'])})"
+        more = len(event["sensors"]) - _NAMED_SENSORS
+        rest = f" and {more:,} more" if more > 0 else ""
+        text += f" ({', '.join(event['sensors'][:_NAMED_SENSORS])}{rest})"
     if stage(event) == "closed":
         text = f"Closed: {text}"
     return f"{text}: {event['reasons'][0]}" if event.get("reasons") else text
@@ -109,6 +112,7 @@ def flows(event: Event) -> list[Event]:
 
 
 def addresses(event: Event) -> list[str]:
-    """The host, if there is one, and its peers."""
-    named = [event.get("host"), *(peer["ip"] for peer in event.get("peers", ()))]
+    """The host, or a campaign's worst hosts, and the peers."""
+    hosts = (member["host"] for member in event.get("members", ()))
+    named = [event.get("host"), *hosts, *(peer["ip"] for peer in event.get("peers", ()))]
     return [address for address in dict.fromkeys(named) if address]

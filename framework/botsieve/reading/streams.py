@@ -26,6 +26,10 @@ def _decompressor(magic: bytes) -> Callable[[], Any] | None:
     return None
 
 
+def is_archive(magic: bytes) -> bool:
+    return _decompressor(magic) is not None
+
+
 class Stream:
     """The libraries' file objects drop what they had unpacked when an archive ends too soon."""
 

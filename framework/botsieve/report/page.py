@@ -100,6 +100,11 @@ def write_report(
         detailed=hosts[:MAX_DETAILED],
         severities=Counter(SEVERITIES[one.level] for one in result.revisions),
         groups=groups(host.incident for host in hosts)[:MAX_GROUPS],
+        campaigns=result.campaigns[:MAX_GROUPS],
+        places={
+            (host.incident["sensor"], host.incident["host"]): place
+            for place, host in enumerate(hosts[:MAX_DETAILED], 1)
+        },
         rules=result.hidden.most_common(MAX_RULES),
         with_sensor=len(paths) > 1,
         period=[iso_time(int(end * 1000)) for end in (first, last)] if last else None,

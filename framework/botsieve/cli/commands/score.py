@@ -88,7 +88,7 @@ def score(
     summary = result.summary
     summary.warn_of_unjudged()
     if style == "jsonl":
-        print_events(result.incidents)
+        print_events([*result.incidents, *result.campaigns])
     elif summary.not_judged < summary.flows or not summary.failures:
         click.echo(host_table(result, sensors))
     click.echo(summary, err=True)
