@@ -220,6 +220,11 @@ def test_records_without_their_header_say_how_to_get_it(read):
         read(LOG.partition("\n")[2])
 
 
+def test_one_sides_flags_are_refused(read):
+    with pytest.raises(SourceError, match="ra -Z b"):
+        read([record(0, state="S"), record(10, state="FSPA")])
+
+
 def test_ctu_labels_are_classes_and_stay_with_a_joined_flow(read):
     labels = "From-Botnet-V47-TCP-CC73", "From-Normal-V47-Jist", "To-Botnet-V42", "Background-UDP"
     lines = [f"{record(1000 * n, 4, 'SPA_SPA')},flow={label}" for n, label in enumerate(labels)]

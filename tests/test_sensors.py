@@ -40,9 +40,48 @@ TRAFFIC = {
 }
 
 
+def call(time, n, peer=PEER, port=8080):
+    return Connection(START + time, sport=40_000 + n, dst=peer, dport=port, seq=1000 + 7919 * n)
+
+
+def retried(refused):
+    """Three SYNs a call, as Windows sends them, at uneven times."""
+    for n in range(100):
+        one = call(100 * n + n * n % 60, n)
+        for pause in (0, 0.5, 0.5) if refused else (0, 3, 6):
+            one.send(0, "S", after=pause, seq=1000, options=b"\x02\x04\x05\xb4" * 2)
+            if refused:
+                one.send(1, "RA", seq=0, ack=1001)
+        yield from one.packets
+
+
+def far_peer(n):
+    return f"{20 + n % 70}.{n * 37 % 256}.{n % 251}.9"
+
+
+def udp_beacon():
+    for n in range(80):
+        yield START + 90 * n, ethernet(udp(HOST, 40_000 + n, PEER, 8080))
+        yield START + 90 * n + 0.05, ethernet(udp(PEER, 8080, HOST, 40_000 + n))
+
+
+MISCHIEF = {
+    "udp": udp_beacon,
+    "ipv6": lambda: beacon_packets(src="fd00::7", dst="2001:db8::9"),
+    "dead": lambda: retried(False),
+    "refused": lambda: retried(True),
+    "scan": lambda: [call(0.7 * n, n, far_peer(n), 23).send(0, "S").packets[0] for n in range(900)],
+    "spam": lambda: [
+        packet
+        for n in range(150)
+        for packet in call(9 * n, n, far_peer(n), 25).open().exchange(900).close().packets
+    ],
+}
+
+
 def capture_of(traffic, write):
     """With stray packets from outside, since the meters look at their clocks only on a packet."""
-    packets = TRAFFIC[traffic]()
+    packets = list((TRAFFIC | MISCHIEF)[traffic]())
     for n, time in enumerate(range(START - 7, int(packets[-1][0]) + 20, 20)):
         stray = udp(f"198.51.{n // 250}.{1 + n % 250}", 40_000, "10.0.0.1", 30_000 + n)
         packets.append((time, ethernet(stray)))
@@ -103,6 +142,18 @@ def test_real_sensors_give_the_captures_flows_and_alerts(write, traffic, recorde
     is_beacon = traffic in BEACONS
     assert [(host, peers) for host, _, peers in expected] == [(HOST, [(PEER, 8080)])] * is_beacon
     assert findings(recorded) == expected
+
+
+@integration
+@pytest.mark.parametrize("traffic", MISCHIEF)
+def test_other_mischief_names_the_same_host_and_port_from_each_sensor(write, traffic):
+    def named(path):
+        return [(host, {port for _, port in peers}) for host, _, peers in findings(path)]
+
+    capture = capture_of(traffic, write)
+    assert len(expected := named(capture)) == 1
+    for recorder in "suricata", "argus", "netflow v9":
+        assert named(RECORDERS[recorder](capture)) == expected, recorder
 
 
 @integration

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from botsieve import Block, Input, Parsed, Wanted
 from botsieve.blocks import LongLine
+from botsieve.errors import SourceError
 from botsieve_plugins.sources.records.header import find_header
 from botsieve_plugins.sources.records.source import DamageError, RecordSource
 
@@ -36,6 +37,8 @@ _OTHER_NAMES = {"lasttime": "end", "totpkts": "packets", "totbytes": "bytes"}
 _BINARY = re.compile(rb"[\x80-\x8f].{7}\xe5\x71[\x2d\x50]\xcb", re.DOTALL)
 """A management record with Argus's cookie: version 3, or version 5."""
 _HEADERLESS = re.compile(rb"[^\n]{8,80}\b(tcp|udp|arp)\b[^\n]{8,80}[ ,](<?[-?]>|who)[ ,\t]")
+_ONE_SIDES_FLAGS = re.compile(rb"(?m)\btcp\b.{0,300}[ ,;|\t]F?S?R?PA[EC]*([ ,;|\t\r]|$)")
+_BOTH_SIDES_FLAGS = re.compile(rb"\btcp\b.{0,300}[ ,;|\t][FSRPAUEC]*_")
 
 
 class Argus(RecordSource):
@@ -72,6 +75,9 @@ class Argus(RecordSource):
 
             self._ra = locate("ra", "argus-client", "a binary Argus file")
             head = ",".join([*(name for _, name, _ in _COLUMNS), "Label"]).encode() + b"\n"
+        elif _ONE_SIDES_FLAGS.search(head) and not _BOTH_SIDES_FLAGS.search(head):
+            # A lone S would be taken for the SYN-ACK that `ra -z` means by it.
+            raise SourceError("its State has only one side's TCP flags; print it with ra -Z b")
         self._begin_text(head)
 
     def read(self, file: Input) -> Iterator[Callable[[], Parsed]]:
