@@ -13,5 +13,21 @@ COMPONENTS = [
         ("p2p", "signs.p2p:PeerToPeer", "Peer-to-peer control"),
         ("long-lived", "signs.lasting:LongLived", "Thin connections that stay open for hours"),
         ("xgboost", "xgboost:XGBoost", "Gradient-boosted trees"),
+        ("gbdt", "gbdt:GBDT", "Boosted trees, each fitted on its own resampled rows"),
+        ("tree", "cart:Tree", "A decision tree"),
+        ("forest", "cart:RandomForest", "A random forest"),
+        ("knn", "classic:NearestNeighbours", "The vote of the nearest training rows"),
+        ("svm", "classic:SupportVectors", "A support vector machine"),
+        ("logistic", "classic:Logistic", "Logistic regression"),
+        ("naive-bayes", "classic:NaiveBayes", "Gaussian naive Bayes"),
     ]
+] + [
+    Component(
+        "detector",
+        "catboost",
+        f"{__name__}.catboost:CatBoost",
+        "Boosted symmetric trees",
+        "catboost",
+        fit_only=True,
+    ),
 ]

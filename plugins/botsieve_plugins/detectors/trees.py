@@ -1,20 +1,24 @@
-"""Scores boosted trees without the library that trained them.
+"""Scores trees without the library that trained them.
 
 Importing XGBoost takes longer than scoring a million flows here. Rows do not walk the trees:
 each split is applied to a whole block of rows, from the leaves up, choosing between its two
 children's values. That is more comparisons, but they run many rows to an instruction.
 """
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from botsieve.arrays import Array
 from botsieve.jit import helper, kernel
+from botsieve_plugins.dense import chances_from, columns_of
 
-MAX_DEPTH = 16
+MAX_DEPTH = 64
+MAX_CLASSES = 1000
 _ROWS_AT_ONCE = 512
-_LEAVES, _LEAF_AND_SUBTREE, _SUBTREES, _ADD = range(4)
+_LEAVES, _LEAF_AND_SUBTREE, _SUBTREES, _ADD, _ADD_FROM_TABLE = range(5)
 _STEP = np.dtype(
     [
         ("action", "i4"),
@@ -36,7 +40,7 @@ def _is_low(value: float, threshold: float, missing_is_low: bool) -> bool:
 
 
 @kernel
-def _run(steps: Array, columns: Array, registers: Array, margins: Array) -> None:
+def _run(steps: Array, table: Array, columns: Array, registers: Array, margins: Array) -> None:
     for first in range(0, columns.shape[1], _ROWS_AT_ONCE):
         last = min(first + _ROWS_AT_ONCE, columns.shape[1])
         for step in steps:
@@ -45,6 +49,12 @@ def _run(steps: Array, columns: Array, registers: Array, margins: Array) -> None
                 total = margins[step["column"]][first:last]
                 for row in range(len(total)):
                     total[row] += values[row]
+                continue
+            if step["action"] == _ADD_FROM_TABLE:
+                for output in range(len(table)):
+                    total, leaves = margins[output][first:last], table[output]
+                    for row in range(len(total)):
+                        total[row] += leaves[np.uint32(values[row])]
                 continue
             x = columns[step["column"]][first:last]
             threshold, missing = step["threshold"], step["missing_is_low"]
@@ -70,15 +80,20 @@ class Forest:
 
     `nodes` holds, for all trees' nodes in a row: `left` and `right` (-1 in a leaf), `feature`,
     `value` (a threshold, or a leaf's value) and `missing_left`; for each tree, `root` and `output`.
+    Trees that add to every output have a `(leaves, outputs)` `table` in place of `output`, and a
+    leaf's value is its row in that.
     """
 
     def __init__(self, nodes: Mapping[str, Array], features: int, outputs: int) -> None:
         """Raises ValueError unless the nodes are trees that read only `features` columns."""
         self.features, self.outputs = features, outputs
-        left, right, feature, value, missing_left, roots, tree_outputs = (
+        self._table = _checked_table(nodes, outputs)
+        left, right, feature, value, missing_left, roots = (
             np.asarray(nodes[name]).tolist()
-            for name in ("left", "right", "feature", "value", "missing_left", "root", "output")
+            for name in ("left", "right", "feature", "value", "missing_left", "root")
         )
+        add = _ADD_FROM_TABLE if "table" in nodes else _ADD
+        tree_outputs = np.asarray(nodes["output"]).tolist() if add == _ADD else [0] * len(roots)
         steps: list[tuple[object, ...]] = []
         unvisited = set(range(len(left)))
 
@@ -105,16 +120,90 @@ class Forest:
                 steps.append((_LEAVES, 0, 0, 0, value[root], value[root], False, False))
             else:
                 add_split(root, 0, 0)
-            steps.append((_ADD, output, 0, 0, 0, 0, False, False))
+            steps.append((add, output, 0, 0, 0, 0, False, False))
         self._steps = np.array(steps, _STEP)
+
+    @classmethod
+    def empty(cls, features: int, outputs: int) -> "Forest":
+        return cls(defaultdict(lambda: np.zeros(0)), features, outputs)
+
+    def extend(self, other: "Forest") -> None:
+        """Add the trees of a forest of the same shape. Neither may have a table."""
+        self._steps = np.concatenate([self._steps, other._steps], dtype=_STEP)
 
     def margins(self, X: Array) -> Array:
         """The `(outputs, rows)` sums."""
-        if X.ndim != 2 or not 0 < X.shape[1] == self.features:
-            raise ValueError(f"expected {self.features} features, not a {X.shape} matrix")
+        columns = columns_of(X, self.features)
         margins = np.zeros((self.outputs, len(X)), np.float32)
         memory = np.empty((MAX_DEPTH + 1) * _ROWS_AT_ONCE + 16, np.float32)
         aligned = memory[-memory.ctypes.data % 64 // 4 :][: (MAX_DEPTH + 1) * _ROWS_AT_ONCE]
-        columns = np.require(X.T, np.float32, ["C", "W"])
-        _run(self._steps, columns, aligned.reshape(MAX_DEPTH + 1, -1), margins)
+        _run(self._steps, self._table, columns, aligned.reshape(MAX_DEPTH + 1, -1), margins)
         return margins
+
+
+def _checked_table(nodes: Mapping[str, Array], outputs: int) -> Array:
+    if "table" not in nodes:
+        return np.zeros((0, 0), np.float32)
+    table = np.asarray(nodes["table"], np.float32)
+    rows = np.asarray(nodes["value"], np.float32)[np.asarray(nodes["left"]) < 0]
+    if table.shape[1:] != (outputs,) or not ((rows >= 0) & (rows < np.int64(len(table)))).all():
+        raise ValueError("a leaf points outside its table")
+    return np.array(table.T, order="C")
+
+
+def joined(parts: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
+    """Several sets of nodes as one."""
+    moved, nodes, leaves = [], 0, 0
+    for part in map(dict, parts):
+        is_leaf = part["left"] < 0
+        for name in ("left", "right"):
+            part[name] = np.where(is_leaf, -1, part[name] + nodes)
+        part["root"] = part["root"] + nodes
+        if "table" in part:
+            part["value"] = np.where(is_leaf, part["value"] + leaves, part["value"])
+            leaves += len(part["table"])
+        nodes += len(is_leaf)
+        moved.append(part)
+    kinds = {"value": np.float32, "table": np.float32, "missing_left": np.bool_}
+    return {
+        name: np.concatenate([part[name] for part in moved]).astype(kinds.get(name, np.int32))
+        for name in moved[0]
+    }
+
+
+def just_above(limits: Array) -> Array:
+    """Thresholds for libraries that go left at `value <= limit`: the least float32 above each."""
+    largest = np.finfo(np.float32).max
+    nearest = np.clip(limits, -largest, largest).astype(np.float32)
+    return np.where(nearest > limits, nearest, np.nextafter(nearest, largest))
+
+
+def count_classes(y: Array) -> int:
+    return max(int(y.max()) + 1, 2)
+
+
+def count_outputs(classes: int) -> int:
+    """Two classes need one sum."""
+    return classes if classes > 2 else 1
+
+
+class TreeDetector:
+    """A detector whose fitted state is a `Forest`, by default of boosted trees."""
+
+    def _keep(self, nodes: dict[str, Array], features: int, classes: int) -> None:
+        self.set_state({"nodes": nodes, "features": features, "classes": classes})
+
+    def predict_proba(self, X: Array) -> Array:
+        return chances_from(self._forest.margins(np.asarray(X)))
+
+    def get_state(self) -> dict[str, Any]:
+        return self._state
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        classes, nodes = int(state["classes"]), state["nodes"]
+        if not 2 <= classes <= MAX_CLASSES:
+            raise ValueError(f"a model has from 2 to {MAX_CLASSES} classes, not {classes}")
+        if not (np.isfinite(nodes["value"]).all() and np.isfinite(nodes.get("table", 0)).all()):
+            raise ValueError("a tree holds a value that is not a number")
+        self._forest = Forest(nodes, state["features"], count_outputs(classes))
+        self._state = state

@@ -14,4 +14,9 @@ COMPONENTS = [
         ("pca", "pca:PCA", "Principal components"),
         ("kernel-pca", "pca:KernelPCA", "Principal components under an RBF kernel"),
     ]
+] + [
+    Component("reducer", name, f"{__name__}.{target}", summary, "neural", fit_only=True)
+    for name, target, summary in [
+        ("ae", "autoencoder:Autoencoder", "The code of a dense autoencoder"),
+    ]
 ]

@@ -54,7 +54,7 @@ class VariancePearson(Selector):
     """
 
     def __init__(
-        self, variance: float = 0.0, relevance: float = 0.3, redundancy: float = 0.98
+        self, variance: float = 0.0, relevance: float = 0.3, redundancy: float = 0.9
     ) -> None:
         require(
             variance >= 0 and 0 <= relevance <= 1 and 0 < redundancy <= 1,

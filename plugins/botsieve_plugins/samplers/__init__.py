@@ -11,5 +11,15 @@ COMPONENTS = [
         ("smote", "classic:Smote", "New rows between neighbours of a small class"),
         ("smote-tomek", "classic:SmoteTomek", "SMOTE, then drops both rows of each Tomek link"),
         ("borderline-smote", "classic:BorderlineSmote", "SMOTE from the rows on a class's border"),
+        ("t-rbsmote", "trbsmote:TRBSmote", "Tomek links, then recursive Borderline-SMOTE"),
     ]
+] + [
+    Component(
+        "sampler",
+        "gan",
+        f"{__name__}.gan:GAN",
+        "New rows from a GAN for each small class",
+        "neural",
+        fit_only=True,
+    ),
 ]

@@ -11,9 +11,8 @@ from botsieve.arrays import Array
 from botsieve_plugins.fitting import class_sizes, complete, require
 
 
-def shortfalls(y: Array, ratio: float) -> dict[int, int]:
+def shortfalls(sizes: dict[int, int], ratio: float) -> dict[int, int]:
     """How many rows each class lacks to have `ratio` times those of the largest."""
-    sizes = class_sizes(y)
     goal = int(ratio * max(sizes.values()))
     return {code: goal - size for code, size in sizes.items() if size < goal}
 
@@ -45,7 +44,7 @@ class Oversample:
         from imblearn.over_sampling import RandomOverSampler
 
         sizes = class_sizes(y)
-        goals = {code: sizes[code] + rows for code, rows in shortfalls(y, self.ratio).items()}
+        goals = {code: sizes[code] + rows for code, rows in shortfalls(sizes, self.ratio).items()}
         sampler = RandomOverSampler(sampling_strategy=goals, random_state=self.random_state)
         return _chosen(sampler, X, y, by_label=True)
 
@@ -116,7 +115,7 @@ class Smote:
         random = np.random.RandomState(self.random_state)
         self.notes_: list[str] = []
         new = {}
-        for code, lacking in shortfalls(y, self.ratio).items():
+        for code, lacking in shortfalls(sizes, self.ratio).items():
             if (k := min(self.k_neighbors, sizes[code] - 1)) < self.k_neighbors:
                 cure = f"k = {k}" if k else "copies"
                 self.notes_.append(f"class {code} is small ({sizes[code]} rows), so it gets {cure}")
