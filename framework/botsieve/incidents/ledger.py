@@ -103,5 +103,6 @@ class Ledger(Stateful):
     def set_state(self, state: Any) -> None:
         self._hosts.set_state(state["hosts"])
         self._due[0] = state["due"]
-        kinds = (Kind(*texts, tuple(names)) for *texts, names in state["kinds"])  # type: ignore[call-arg]
+        saved = (Kind(*fields) for fields in state["kinds"])
+        kinds = (kind._replace(measurements=tuple(kind.measurements)) for kind in saved)
         self._context.kinds.update({kind.id: kind for kind in kinds})

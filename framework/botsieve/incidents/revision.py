@@ -138,6 +138,7 @@ class Revision:
             "severity": SEVERITIES[self.level],
             "score": self.score,
             **next(({"family": seen["family"]} for seen in evidence if "family" in seen), {}),
+            "opened": iso_time(opened),
             "first_seen": iso_time(min([opened, *(finding.first for finding in findings)])),
             "last_seen": iso_time(max([opened, *(finding.last for finding in findings)])),
             "flagged_flows": int(record["flagged"]),
