@@ -14,7 +14,8 @@ from logs import as_tsv, records, small_log
 ROOT = Path(__file__).parent.parent
 PUBLIC = {
     "addresses", "arrays", "blocks", "clock", "community", "delivery", "errors", "files", "formats",
-    "hashing", "jit", "jsonl", "parsing", "roles", "schema", "sequences", "sight", "tables", "times",
+    "hashing", "jit", "jsonl", "parsing", "roles", "schema", "sequences", "sight",
+    "tables", "times",
 }  # fmt: skip
 DECLARE = "from botsieve import Component, hookimpl\n@hookimpl\ndef botsieve_components():\n    "
 

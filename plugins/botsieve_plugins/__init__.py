@@ -5,6 +5,13 @@ from botsieve_plugins import detectors, features, kafka, reducers, samplers, sin
 
 RESOURCES = [
     Resource("recipe", "xgboost", f"{__name__}:recipes/xgboost.toml", "Plain XGBoost"),
+    *(
+        Resource("recipe", name, f"{__name__}:recipes/{name}.toml", summary)
+        for name, summary in [
+            ("lstm-ae-xgboost", "An LSTM autoencoder over sequences of flows, then XGBoost"),
+            ("sequential-cfs", "An engine for each attack, each with its own features"),
+        ]
+    ),
     Resource("recipe", "signs", f"{__name__}:recipes/signs.toml", "The label-free detectors"),
     Resource("recipe", "bundled", f"{__name__}:recipes/bundled.toml", "The default model's recipe"),
     Resource("model", "bundled", f"{__name__}:bundled.model", "The default model"),

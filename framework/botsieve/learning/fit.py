@@ -80,7 +80,9 @@ def fit_steps(
 def check_classes(present: list[str], has_benign: bool) -> None:
     if len(present) < 2 or not has_benign:
         found = ", ".join(f"{name!r:.40}" for name in present[:10]) or "no labelled flow"
-        advice = "; --benign names the benign value" if present and not has_benign else ""
+        advice = "; --benign names the benign value" if present else ""
+        if has_benign:
+            advice = "; label an incident as true, or train on infected captures with --clean"
         raise ModelError(f"training needs benign and malicious flows, but found {found}{advice}")
 
 

@@ -12,6 +12,7 @@ COMPONENTS = [
         ("flood", "signs.flood:Flood", "Floods of connections or of unanswered packets"),
         ("p2p", "signs.p2p:PeerToPeer", "Peer-to-peer control"),
         ("long-lived", "signs.lasting:LongLived", "Thin connections that stay open for hours"),
+        ("sequential", "sequential:Sequential", "A small engine for each attack, asked in turn"),
         ("xgboost", "xgboost:XGBoost", "Gradient-boosted trees"),
         ("gbdt", "gbdt:GBDT", "Boosted trees, each fitted on its own resampled rows"),
         ("tree", "cart:Tree", "A decision tree"),

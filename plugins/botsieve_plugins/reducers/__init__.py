@@ -11,6 +11,7 @@ COMPONENTS = [
         ("zscore", "cleaning:ZScore", "Scales each feature to mean 0 and deviation 1"),
         ("drop-missing", "selection:DropMissing", "Drops features that are mostly unknown"),
         ("variance-pearson", "selection:VariancePearson", "Drops flat, idle and repeated features"),
+        ("cfs", "cfs:CFS", "Keeps features that tell the class and not each other"),
         ("pca", "pca:PCA", "Principal components"),
         ("kernel-pca", "pca:KernelPCA", "Principal components under an RBF kernel"),
     ]
@@ -18,5 +19,6 @@ COMPONENTS = [
     Component("reducer", name, f"{__name__}.{target}", summary, "neural", fit_only=True)
     for name, target, summary in [
         ("ae", "autoencoder:Autoencoder", "The code of a dense autoencoder"),
+        ("lstm-ae", "lstm:LSTMAutoencoder", "The code of an LSTM over a host's last flows"),
     ]
 ]

@@ -37,6 +37,7 @@ class Outcome:
     parts: list[dict[str, Any]]
     fit_seconds: float
     score_seconds: float
+    score_cpu_seconds: float
 
 
 def run_folds(
@@ -67,7 +68,7 @@ def _run(shared: tuple[list[Rows], list[str]], fold: Fold, inputs: Inputs) -> Ou
     with fitting_without(fold.title, rest := chosen_rows(dataset, fold.fitted)):
         model = fit_model(fold.recipe, rest, classes, inputs.registry, compare=fold.is_first)
     name_rows(model, X[:1], classes)  # Loading compiled code is no part of the scoring rate.
-    fitted = time.perf_counter()
+    fitted, used = time.perf_counter(), time.process_time()
     named, chances = name_rows(model, X, classes)
-    seconds = fitted - began, time.perf_counter() - fitted
+    seconds = fitted - began, time.perf_counter() - fitted, time.process_time() - used
     return Outcome(named, chances, model.training["parts"], *seconds)

@@ -140,13 +140,11 @@ def _over_seeds(done: list[tuple[Fold, Outcome]], y: Array, names: list[str]) ->
 
 def _times(done: list[tuple[Fold, Outcome]]) -> dict[str, float]:
     """Of one fold, on average."""
-    scoring, rows = (sum(one.score_seconds for _, one in done), sum(len(o.named) for _, o in done))
-    return {
-        "search_seconds": round(sum(fold.search_seconds for fold, _ in done) / len(done), 3),
-        "fit_seconds": round(sum(one.fit_seconds for _, one in done) / len(done), 3),
-        "score_seconds": round(scoring / len(done), 3),
-        "rows_per_second": round(rows / max(scoring, 1e-9)),
-    }
+    seconds = np.mean([(f.search_seconds, o.fit_seconds, o.score_seconds) for f, o in done], axis=0)
+    rows, used = np.sum([(len(one.named), one.score_cpu_seconds) for _, one in done], axis=0)
+    names = "search_seconds", "fit_seconds", "score_seconds"
+    rate = {"rows_per_cpu_second": round(rows / max(used, 1e-6))}
+    return dict(zip(names, seconds.round(3).tolist(), strict=True)) | rate
 
 
 def _families(y: Array, predicted: Array, classes: Sequence[str]) -> dict[str, Any]:

@@ -181,7 +181,7 @@ def _totals(figures: Report) -> dict[str, str]:
         totals[key.replace("_", " ")] = _figure(figures[key]) + deviation
     if times := figures.get("times"):
         totals["seconds to fit"] = f"{times['search_seconds'] + times['fit_seconds']:,.1f}"
-        totals["rows scored a second"] = f"{times['rows_per_second']:,}"
+        totals["rows scored a CPU-second"] = f"{times['rows_per_cpu_second']:,}"
     return totals
 
 

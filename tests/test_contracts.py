@@ -1,0 +1,100 @@
+"""The public checks, on every built-in component and on every pair of kinds."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+
+import botsieve
+from botsieve import Component, hookimpl, testing
+
+REGISTRY = botsieve.Registry()
+CHECKS = {
+    "sampler": testing.check_sampler,
+    "reducer": testing.check_reducer,
+    "detector": testing.check_detector,
+}
+ENTRIES = {kind: testing.components(kind, "builtin", REGISTRY) for kind in CHECKS}
+QUICK = {
+    "gan": {"rows": 100, "epochs": 1, "min_steps": 2},
+    "ae": {"epochs": 30, "learning_rate": 0.02},
+    "lstm-ae": {"epochs": 2},
+    "gbdt": {"n_estimators": 5, "learning_rate": 0.5},
+    "catboost": {"iterations": 5},
+    "xgboost": {"n_estimators": 5},
+    "sequential": {"learners": ["naive-bayes", "tree"]},
+}
+
+
+@pytest.mark.parametrize("entry", [one for own in ENTRIES.values() for one in own], ids=str)
+def test_contract(entry):
+    name = entry.declared.name
+    CHECKS[entry.declared.kind](entry, None if name == "sequential" else QUICK.get(name))
+
+
+def pairwise():
+    """Triples in which each component meets each one of the other two kinds."""
+    samplers, reducers, detectors = (
+        [one.declared.name for one in own if kind != "detector" or hasattr(one.load(), "fit")]
+        for kind, own in ENTRIES.items()
+    )
+    size = max(map(len, (samplers, reducers, detectors)))
+    lists = sorted([samplers, reducers, detectors], key=len)
+    for middle, most in product(range(len(lists[1])), range(size)):
+        names = {lists[0][(middle + most) % len(lists[0])], lists[1][middle], lists[2][most]}
+        yield tuple((names & set(own)).pop() for own in (samplers, reducers, detectors))
+
+
+@pytest.mark.parametrize(("sampler", "reducer", "detector"), list(pairwise()))
+def test_combination(sampler, reducer, detector):
+    steps = [
+        {"sampler": sampler, "options": QUICK.get(sampler, {})},
+        {"reducer": reducer, "options": QUICK.get(reducer, {})},
+        {"reducer": "zscore"},
+    ]
+    testing.check_recipe(steps, {"name": detector, "options": QUICK.get(detector, {})}, REGISTRY)
+
+
+class Faulty:
+    def __init__(self, fault: str):
+        self.fault, self._shift = fault, lambda: 0
+
+    def fit(self, X, y):
+        if self.fault == "changes":
+            X += 1
+        if self.fault == "forgets":
+            self._shift = lambda: 1
+        self.noise_ = np.random.random() if self.fault == "unseeded" else 0
+        self.means_ = 1 / (1 if self.fault != "tiny" else int(np.bincount(y).min()) - 1)
+        return self
+
+    def transform(self, X):
+        return X - (X.mean(axis=0) if self.fault == "batch" else self.noise_ + self._shift())
+
+    def predict_proba(self, X):
+        return np.full((len(X), 2), 0.5 if self.fault == "guesses" else 0.7)
+
+    def fit_resample(self, X, y):
+        return X, y[::-1]
+
+    @hookimpl
+    def botsieve_components(self):
+        return [Component(kind, "faulty", f"{__name__}:Faulty", "A toy") for kind in CHECKS]
+
+
+@pytest.mark.parametrize(
+    ("kind", "fault", "complaint"),
+    [
+        ("reducer", "changes", "leave its input"),
+        ("reducer", "forgets", "survive being saved"),
+        ("reducer", "unseeded", "same after each fit"),
+        ("reducer", "batch", "where a batch ends"),
+        ("reducer", "tiny", "ZeroDivisionError"),
+        ("detector", "guesses", "learn classes"),
+        ("detector", "", "add up to 1"),
+        ("sampler", "", "lie in their classes"),
+    ],
+)
+def test_the_checks_catch_faults(kind, fault, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        CHECKS[kind](botsieve.Registry([Faulty("")]).get(kind, "faulty"), {"fault": fault})
