@@ -198,13 +198,21 @@ def warm_index(table: Handle, hashed: int) -> None:
 
 
 @helper
+def warm_slot(table: Handle, slot: int) -> None:
+    """Start fetching a record, with the cache line in which it ends."""
+    rows = table[0]
+    for line in range(0, rows.itemsize, 64):
+        prefetch(rows, slot * rows.itemsize + line)
+    prefetch(rows, (slot + 1) * rows.itemsize - 1)
+
+
+@helper
 def warm_row(table: Handle, hashed: int) -> int:
     """Some time after `warm_index`, start fetching the record. Give its likely slot, or 0."""
-    rows, index, _ = table
+    index = table[1]
     at = hashed & (len(index) - 1)
     while index[at] and index[at] >> 32 != hashed:
         at = (at + 1) & (len(index) - 1)
     slot: int = index[at] & _SLOT
-    for line in range(0, rows.itemsize, 64):
-        prefetch(rows, slot * rows.itemsize + line)
+    warm_slot(table, slot)
     return slot

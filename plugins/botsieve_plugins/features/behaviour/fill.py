@@ -9,7 +9,7 @@ import numpy as np
 from botsieve.arrays import Array
 from botsieve.jit import helper, kernel
 from botsieve.schema import TCP, Direction
-from botsieve.tables import find, holds, key_hash, size, warm_index, warm_row
+from botsieve.tables import find, holds, key_hash, size, warm_index, warm_row, warm_slot
 from botsieve_plugins.features.behaviour import columns as to
 from botsieve_plugins.features.behaviour.beats import (
     add_beat,
@@ -49,7 +49,7 @@ def _warm(tables: Tables, columns: Any, first: int, last: int, work: Array) -> N
 
     Leave each row's likely host and channel slots in `work`.
     """
-    hosts, channels, pairs, peers, _ = tables
+    hosts, channels, pairs, peers, networks = tables
     src, dst, port, proto = columns[:4]
     owners, hashes = work[0], work[1]
     for row in range(first, last):
@@ -63,6 +63,13 @@ def _warm(tables: Tables, columns: Any, first: int, last: int, work: Array) -> N
         if not slot:
             warm_index(pairs, key_hash(pairs, dst[row, 0], dst[row, 1], owners[row - first]))
             warm_index(peers, key_hash(peers, dst[row, 0], dst[row, 1], 0))
+    for at in range(last - first):
+        channel = channels[0][hashes[at]]
+        warm_slot(hosts, owners[at])
+        warm_slot(pairs, channel["pair"])
+        warm_slot(peers, channel["peer"])
+    for at in range(last - first):
+        warm_slot(networks, peers[0][channels[0][hashes[at]]["peer"]]["network"])
 
 
 @helper
