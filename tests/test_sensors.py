@@ -31,9 +31,10 @@ def one_port_beacon():
     return [packet for call in calls for packet in call.open().exchange().close().packets]
 
 
-BEACONS = "beacon", "one-port"
+BEACONS = {"beacon": 300, "one-port": 60}
+"""Their calls. With 60, the first would score just at the bound of high; see docs/sensors.md."""
 TRAFFIC = {
-    "beacon": beacon_packets,
+    "beacon": lambda: beacon_packets(BEACONS["beacon"]),
     "one-port": one_port_beacon,
     "long": long_connection_packets,
     "keep-alive": lambda: long_connection_packets(60, 120),
@@ -170,7 +171,7 @@ def test_logs_with_fewer_columns_still_tell_a_beacon_from_one_connection(write, 
         path.write_text(sensors.nfdump_csv([], flags=False) + path.read_text())
     calls = flows_of(path, "src_ip", "dst_ip").count((HOST, PEER))
     # Without flags, a close that follows a pause looks like a short connection of its own.
-    assert calls == 60 if traffic in BEACONS else 1 <= calls <= 2
+    assert calls == BEACONS[traffic] if traffic in BEACONS else 1 <= calls <= 2
     assert [host for host, *_ in findings(path)] == [host for host, *_ in findings(capture)]
 
 
