@@ -265,8 +265,8 @@ def soak(folder, kills, seed, server=None):
     wanted = list(map(json.loads, expected.read_bytes().splitlines()))
     found = list(map(json.loads, all_lines(out)))
     for name in "zeek", "eve":
-        own = [event for event in found if event["sensor"] == name and event["type"] != "health"]
-        assert own == [event for event in wanted if event["sensor"] == name], f"{name} differs"
+        own = [e for e in found if e.get("sensor") == name and e["type"] != "health"]
+        assert own == [e for e in wanted if e.get("sensor") == name], f"{name} differs"
     troubles = [e["message"] for e in found if e["type"] == "health" and e["sensor"]]
     assert not troubles, troubles
     assert len(keyed(found)) == len(found)
