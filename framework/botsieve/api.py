@@ -56,6 +56,7 @@ def score(
     sinks: str | dict[str, Any] | Iterable[str | dict[str, Any]] = (),
     emit: Emit | None = None,
     threads: int | None = None,
+    scheduler: str | None = None,
     config: PathLike | None = None,
     allow: PathLike | Iterable[PathLike] = (),
     verdicts: bool | PathLike = False,
@@ -75,6 +76,7 @@ def score(
         allow=_texts(allow),
         emit=emit,
         threads=threads,
+        scheduler=scheduler,
     )
     verdict_file = Path(verdicts) if isinstance(verdicts, str | os.PathLike) else None
     keep, page = bool(verdicts) and not verdict_file, Path(report) if report else None
@@ -182,6 +184,7 @@ def evaluate(
     report: PathLike | None = None,
     local_nets: str | Iterable[str] = (),
     threads: int | None = None,
+    scheduler: str | None = None,
     config: PathLike | None = None,
     registry: Registry | None = None,
 ) -> dict[str, Any]:
@@ -192,7 +195,11 @@ def evaluate(
     if recipe and models:
         raise SettingsError("give a recipe or models, not both")
     settings = load_settings(
-        config, models=_texts(models), local_nets=_texts(local_nets), threads=threads
+        config,
+        models=_texts(models),
+        local_nets=_texts(local_nets),
+        threads=threads,
+        scheduler=scheduler,
     )
     labelling = _labelling(label, benign, keep, ignore, captures, hosts, companion)
     with Inputs(settings, registry) as inputs:
@@ -218,6 +225,7 @@ def tune(
     report: PathLike | None = None,
     local_nets: str | Iterable[str] = (),
     threads: int | None = None,
+    scheduler: str | None = None,
     config: PathLike | None = None,
     registry: Registry | None = None,
 ) -> dict[str, Any]:
@@ -225,7 +233,9 @@ def tune(
     from botsieve.learning import tuning
     from botsieve.learning.evaluation.subject import Plan
 
-    settings = load_settings(config, local_nets=_texts(local_nets), threads=threads)
+    settings = load_settings(
+        config, local_nets=_texts(local_nets), threads=threads, scheduler=scheduler
+    )
     labelling = _labelling(label, benign, keep, ignore, captures, hosts, companion)
     path = Path(output)
     with Inputs(settings, registry, outputs=[path]) as inputs, replacing(path) as file:

@@ -27,6 +27,10 @@ class OutputError(BotsieveError):
     """Results cannot be written or delivered."""
 
 
+class ClusterError(BotsieveError):
+    """The Dask cluster cannot do the job."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """Word the complaint about a name that is not among `known`, with the nearest one."""
     from difflib import get_close_matches

@@ -6,10 +6,10 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
@@ -43,6 +43,9 @@ from botsieve.summary import MAX_REPORTS, Summary, counted
 from botsieve.transports import Link, is_transport
 from botsieve.workers import Workers
 
+if TYPE_CHECKING:
+    from botsieve.cluster.session import Session
+
 log = logging.getLogger(__name__)
 
 
@@ -64,7 +67,7 @@ class Inputs:
         self.size, self.is_piped = 0, False
         """Of one of the `parts`: about how many bytes it reads, and whether from a pipe."""
         written = (*outputs, *_sink_files(settings, self.registry))
-        self._outputs = [path for path in written if path and os.path.isfile(path)]  # noqa: PTH113
+        self.outputs = [path for path in written if path and os.path.isfile(path)]  # noqa: PTH113
 
     def __enter__(self) -> Self:
         return self
@@ -72,6 +75,18 @@ class Inputs:
     def __exit__(self, *_: object) -> None:
         self.workers.close()
         self._scratch.close()
+
+    @cached_property
+    def cluster(self) -> "Session":
+        """The settings' scheduler, which is kept until the job ends."""
+        try:
+            from botsieve.cluster.session import Session
+        except ModuleNotFoundError as error:
+            raise SettingsError(
+                f'--scheduler needs {error.name}; install it with: pip install "botsieve[cluster]"'
+            ) from None
+        session = Session(self.settings.scheduler, self.settings.threads)
+        return self._scratch.enter_context(closing(session))
 
     def parts(self, data: Mapping[str, Any]) -> dict[str, Self]:
         """For reading each table or list of files on a thread of its own, with its own account."""
@@ -114,7 +129,7 @@ class Inputs:
             return list(paths)
         files = []
         for file in find_files(paths, self._remote):
-            if not (file.path and any(map(file.path.samefile, self._outputs))):
+            if not (file.path and any(map(file.path.samefile, self.outputs))):
                 files.append(file)
             elif file.chosen or is_log(file, self.sources):
                 raise SettingsError(

@@ -1,5 +1,6 @@
 """Saves and loads models."""
 
+import io
 from pathlib import Path
 from typing import IO, Any
 
@@ -62,6 +63,11 @@ def write_model(model: Model, file: IO[bytes]) -> None:
         write_archive(file, document)
     except TypeError as error:
         raise ModelError(f"cannot save the model: {error}") from None
+
+
+def model_bytes(model: Model) -> bytes:
+    write_model(model, file := io.BytesIO())
+    return file.getvalue()
 
 
 def read_model(file: IO[bytes], where: str, registry: Registry) -> Model:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module, metadata
@@ -100,13 +100,16 @@ class Registry:
         self.broken: dict[str, str] = {}
         self._entries: dict[tuple[str, str], Entry] = {}
         for point in sorted(metadata.entry_points(group="botsieve"), key=lambda p: p.name):
-            self._add(point.name, point, point.dist)
+            self._add(point.name, point.load, point.dist)
         for plugin in plugins:
-            self._add(getattr(plugin, "__name__", type(plugin).__name__), plugin, None)
+            name = getattr(plugin, "__name__", type(plugin).__name__)
+            self._add(name, lambda: plugin, None)  # noqa: B023 (called at once)
 
-    def _add(self, name: str, plugin: object, origin: metadata.Distribution | None) -> None:
+    def _add(
+        self, name: str, load: Callable[[], object], origin: metadata.Distribution | None
+    ) -> None:
         try:
-            declarations = _declarations(plugin)
+            declarations = _declarations(load())
         except (Exception, SystemExit) as error:
             self.broken[name] = f"{type(error).__name__}: {error}"
             log.warning("plugin %r is broken and was left out: %s", name, self.broken[name])
@@ -135,7 +138,7 @@ def _declarations(plugin: object) -> list[Component | Resource]:
     # A manager for each plugin, so that one that raises cannot hide the others' results.
     manager = pluggy.PluginManager("botsieve")
     manager.add_hookspecs(components)
-    manager.register(plugin.load() if isinstance(plugin, metadata.EntryPoint) else plugin)
+    manager.register(plugin)
     manager.check_pending()
     results = manager.hook.botsieve_components()
     if not results:

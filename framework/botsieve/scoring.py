@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from botsieve import verdicts
+from botsieve.cluster.scoring import run_on_cluster
 from botsieve.contracts import Event
 from botsieve.errors import OutputError, SourceError
 from botsieve.export import table_file
@@ -29,9 +30,6 @@ from botsieve.tasks import PROXIED, Piece, Task, Wants, failure, load_models
 if TYPE_CHECKING:
     from botsieve.campaigns.results import Correlation, Raised
     from botsieve.triage.rules import Rule
-
-Spread = Callable[[Sequence[Task]], Iterable[Piece]]
-"""Runs tasks elsewhere. It gives each piece once, and those of one task in order."""
 
 
 def _rank(one: "Revision | Raised") -> tuple[Any, ...]:
@@ -104,7 +102,6 @@ def score_sensors(
     keep_verdicts: bool = False,
     on_verdicts: Callable[[Sequence[Event]], None] | None = None,
     report: Path | None = None,
-    spread: Spread | None = None,
 ) -> Result:
     """`sensors` gives each one's paths or table. `on_verdicts` gets those that `emit` chooses."""
     settings, summary = inputs.settings, inputs.summary
@@ -116,7 +113,9 @@ def score_sensors(
         calls=bool(report),
     )
     tasks = [Task(n, data, settings, wants, sensors.keys() - {n}) for n, data in sensors.items()]
-    pieces, piped = (spread(tasks), set()) if spread else _run_here(tasks, inputs)
+    pieces, piped = (
+        (run_on_cluster(tasks, inputs), set()) if settings.scheduler else _run_here(tasks, inputs)
+    )
     findings, reading = _Findings(settings), sensors.keys() - piped
     kept: dict[str, list[pa.RecordBatch]] = {name: [] for name in sensors}
     accounts: dict[str, Summary] = {}

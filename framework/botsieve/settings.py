@@ -50,6 +50,8 @@ class Settings:
     """URLs, or tables of a `url` and options."""
     emit: Emit = "incidents"
     threads: int | None = None
+    scheduler: str = ""
+    """A Dask scheduler's address, or "local"."""
     sensors: dict[str, Sensor] = field(default_factory=dict)
     sources: dict[str, dict[str, Any]] = field(default_factory=dict)
     transports: dict[str, dict[str, Any]] = field(default_factory=dict)

@@ -75,11 +75,6 @@ class Task:
     others: Collection[str] = ()
     """The names of the job's other tasks. If there are any, a failure here does not stop them."""
 
-    def run(self) -> Iterator[Piece]:
-        """By itself, as on a worker."""
-        with Inputs(self.settings) as inputs:
-            yield from self.run_with(inputs, load_models(inputs), self.data)
-
     def run_with(self, inputs: Inputs, models: Sequence[Model], data: Any) -> Iterator[Piece]:
         """`data` is the task's own, or the files that it stands for."""
         run = _Run(self, inputs, models)

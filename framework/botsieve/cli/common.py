@@ -49,6 +49,12 @@ sensor_option = click.option(
 )  # fmt: skip
 
 
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS|local",
+    help="Run on this Dask scheduler, or on local workers: one a core, or --threads of them.",
+)  # fmt: skip
+
+
 def reading_options(command: F) -> F:
     for option in (
         click.option("--threads", type=click.IntRange(1, 256), metavar="N",

@@ -72,7 +72,7 @@ def _claim(
 ) -> tuple[Claimed, list[LogFile]]:
     """Each capture's files, and the rest. The list itself, given as a path, stands for them all."""
     captures = read_captures(capture_list, host_list)
-    unclaimed = {file.path.resolve() if file.path else Path(): file for file in files}
+    unclaimed = {Path(file.name).resolve(): file for file in files}
     if (named := unclaimed.pop(capture_list.resolve(), None)) and named.chosen:
         everything = inputs.files([capture.path for capture in captures])
         unclaimed |= {Path(file.name).resolve(): file for file in everything}

@@ -10,7 +10,7 @@ from botsieve.errors import ModelError
 from botsieve.learning.dataset import Rows, joined
 from botsieve.learning.fit import predictions
 from botsieve.model import Model
-from botsieve.modelfile import read_model, write_model
+from botsieve.modelfile import model_bytes, read_model
 from botsieve.registry import Registry
 
 
@@ -18,11 +18,6 @@ from botsieve.registry import Registry
 class Fitted:
     model: Model
     file: bytes
-
-
-def model_bytes(model: Model) -> bytes:
-    write_model(model, file := io.BytesIO())
-    return file.getvalue()
 
 
 def saved(

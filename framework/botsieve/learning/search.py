@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from botsieve.arrays import Array
+from botsieve.cluster import spread
 from botsieve.errors import BotsieveError, ModelError
 from botsieve.inputs import Inputs
 from botsieve.learning.candidates import candidates, has_choices, searched_options, without_grids
@@ -22,7 +23,6 @@ from botsieve.learning.dataset import (
 from botsieve.learning.evaluation.figures import confusion, matrix_figures
 from botsieve.learning.evaluation.splits import Split, search_split, split_rows
 from botsieve.learning.fit import check_classes, fit_detectors, fit_steps, name_rows
-from botsieve.learning.jobs import spread
 from botsieve.recipe import Recipe
 from botsieve.summary import counted
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from botsieve.model import Model
-from botsieve.modelfile import load_model, read_model, write_model
+from botsieve.modelfile import load_model, model_bytes, read_model
 from botsieve.options import build
 from botsieve.pipeline import Pipeline
 from botsieve.reading.sources import Sources
@@ -16,7 +16,7 @@ from botsieve.registry import Registry
 from botsieve.settings import Settings
 
 _OUTSIDE_PIPELINE = (
-    "allow campaigns emit models sensors sinks sources threads transports watch".split()
+    "allow campaigns emit models scheduler sensors sinks sources threads transports watch".split()
 )
 
 
@@ -32,10 +32,7 @@ class Setup:
     @classmethod
     def load(cls, settings: Settings, registry: Registry) -> "Setup":
         models = [load_model(choice, registry) for choice in dict.fromkeys(settings.models)]
-        files = []
-        for model in models:
-            write_model(model, file := io.BytesIO())
-            files.append(file.getvalue())
+        files = list(map(model_bytes, models))
         return cls(settings, registry, Sources(registry, settings.sources), models, files)
 
     def pipeline(self, sensor: str) -> Pipeline:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from botsieve.cli.common import job, reading_options
+from botsieve.cli.common import job, reading_options, scheduler_option
 from botsieve.cli.labelling import labelling_options, take_labelling
 from botsieve.cli.measuring import measuring_options, reporting
 
@@ -42,6 +42,7 @@ from botsieve.cli.measuring import measuring_options, reporting
 @measuring_options
 @labelling_options
 @reading_options
+@scheduler_option
 def evaluate(
     paths: Sequence[str],
     recipes: Sequence[str],

@@ -10,6 +10,7 @@ from botsieve.cli.common import (
     FILE,
     job,
     reading_options,
+    scheduler_option,
     scoring_options,
     sensor_option,
     sensor_paths,
@@ -47,6 +48,7 @@ def _page_name(_: object, __: object, path: Path | None) -> Path | None:
 @click.option("--report", type=FILE, callback=_page_name, metavar="FILE.html",
               help="Write one offline page, with a timeline and plots for each host.")  # fmt: skip
 @allow_option
+@scheduler_option
 def score(
     paths: Sequence[str],
     named: Sequence[tuple[str, str]],

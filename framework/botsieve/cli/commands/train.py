@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from botsieve.cli.common import FILE, job, reading_options
+from botsieve.cli.common import FILE, job, reading_options, scheduler_option
 from botsieve.cli.labelling import labelling_options, output_path, take_labelling
 from botsieve.cli.terminal import printable
 
@@ -39,6 +39,7 @@ from botsieve.cli.terminal import printable
     help="Your own logs with no infection in them, added as benign. Repeatable.",
 )
 @reading_options
+@scheduler_option
 def train(
     paths: Sequence[str],
     recipe: str | None,

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from botsieve.cli.common import FILE, job, reading_options
+from botsieve.cli.common import FILE, job, reading_options, scheduler_option
 from botsieve.cli.labelling import labelling_options, output_path, take_labelling
 from botsieve.cli.measuring import measuring_options, reporting
 from botsieve.cli.terminal import printable
@@ -24,6 +24,7 @@ from botsieve.cli.terminal import printable
 @measuring_options
 @labelling_options
 @reading_options
+@scheduler_option
 def tune(
     paths: Sequence[str],
     recipe: str,

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from botsieve.arrays import Array
+from botsieve.cluster import spread
 from botsieve.inputs import Inputs
 from botsieve.learning.candidates import seeded
 from botsieve.learning.dataset import Rows, chosen_rows, joined
 from botsieve.learning.evaluation.splits import Split
 from botsieve.learning.evaluation.subject import fitting_without
 from botsieve.learning.fit import fit_model, name_rows
-from botsieve.learning.jobs import spread
 from botsieve.learning.search import settled
 from botsieve.recipe import Recipe
 

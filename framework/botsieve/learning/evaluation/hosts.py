@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Any
 
+from botsieve.cluster import spread
 from botsieve.errors import SettingsError
 from botsieve.inputs import Inputs
 from botsieve.learning.captures import TRAIN
@@ -14,13 +15,11 @@ from botsieve.learning.evaluation.figures import share
 from botsieve.learning.evaluation.splits import capture_groups
 from botsieve.learning.evaluation.subject import Plan, Subject, fitted_on, fitting_without
 from botsieve.learning.fit import fit_model
-from botsieve.learning.jobs import spread
 from botsieve.learning.listing import listed_captures
 from botsieve.learning.material import Labelling, Material, gather
-from botsieve.learning.saving import model_bytes
 from botsieve.learning.search import settled
 from botsieve.learning.training import read_dataset
-from botsieve.modelfile import new_model, read_model
+from botsieve.modelfile import model_bytes, new_model, read_model
 from botsieve.recipe import Recipe
 
 Outcome = dict[str, Any]
