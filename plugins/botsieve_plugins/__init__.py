@@ -15,6 +15,14 @@ RESOURCES = [
     Resource("recipe", "signs", f"{__name__}:recipes/signs.toml", "The label-free detectors"),
     Resource("recipe", "bundled", f"{__name__}:recipes/bundled.toml", "The default model's recipe"),
     Resource("model", "bundled", f"{__name__}:bundled.model", "The default model"),
+    *(
+        Resource("recipe", name, f"{__name__}:recipes/{name}.toml", summary)
+        for name, summary in [
+            ("ae-trbsmote-gbdt", "An autoencoder, and boosted trees on rows resampled for each"),
+            ("smote-pca-grid", "SMOTE, PCA, and the best of five classifiers"),
+            ("gan-catboost", "A GAN for each small class, feature selection, and CatBoost"),
+        ]
+    ),
 ]
 
 

@@ -10,6 +10,8 @@ import numpy as np
 from botsieve.arrays import Array
 from botsieve_plugins.fitting import class_sizes, complete, require
 
+NO_BORDER = "class {} has no row on a border, so it gets no new rows"
+
 
 def shortfalls(sizes: dict[int, int], ratio: float) -> dict[int, int]:
     """How many rows each class lacks to have `ratio` times those of the largest."""
@@ -128,7 +130,7 @@ class Smote:
             )
             new[code] = sampler.fit_resample(X, y)[0][len(X) :].copy()
             if not len(new[code]):
-                self.notes_.append(f"class {code} has no row on a border, so it gets no new rows")
+                self.notes_.append(NO_BORDER.format(code))
         return with_rows(X, y, new)
 
 

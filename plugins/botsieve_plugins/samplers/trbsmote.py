@@ -6,7 +6,7 @@ from botsieve.arrays import Array
 from botsieve.jit import kernel
 from botsieve_plugins.fitting import complete, require
 from botsieve_plugins.neighbours import Index, Nearest
-from botsieve_plugins.samplers.classic import shortfalls, with_rows
+from botsieve_plugins.samplers.classic import NO_BORDER, shortfalls, with_rows
 
 _NAME = "sampler 't-rbsmote'"
 
@@ -18,7 +18,11 @@ class TRBSmote:
        outside the subsample. As a step of a recipe the sampler has all rows, and none to add.
     2. The largest class loses its rows that are in Tomek links.
     3. Borderline-SMOTE doubles each small class, and doubles the result again, until it has
-       `ratio` times the rows of the largest, or none of its rows is on the border.
+       `ratio` times the rows of the largest.
+
+    After a few doublings the border's rows have only their offspring for neighbours, and count as
+    safe. The paper does not say what happens then. Here the remaining doublings are plain SMOTE
+    among the new rows, which all came from the border. A class that never had one gets no rows.
 
     The paper gives the ratio of 5 to 1 and no other number: `k_neighbors` and `m_neighbors` are
     Borderline-SMOTE's usual ones. It speaks of one minority; here each class grows by itself,
@@ -48,6 +52,7 @@ class TRBSmote:
     def fit_resample(self, X: Array, y: Array) -> tuple[Array, Array]:
         rounds = self.for_rounds(X, y)
         kept, new = rounds(np.ones(len(y), np.bool_), np.random.default_rng(self.random_state))
+        self.notes_ = [NO_BORDER.format(code) for code, rows in new.items() if not len(rows)]
         return with_rows(rounds.X[kept], y[kept], new)
 
     def for_rounds(self, X: Array, y: Array) -> "Rounds":
@@ -64,6 +69,14 @@ def _first_present(lists: Array, places: Array, present: Array, out: Array) -> N
                 count += 1
                 if count == out.shape[1]:
                     break
+
+
+def _between(X: Array, starts: Array, friends: Array, random: np.random.Generator) -> Array:
+    """For each start, a point on the way to one of its friends."""
+    ends = friends[np.arange(len(starts)), random.integers(friends.shape[1], size=len(starts))]
+    start, end = X.take(starts, axis=0), X.take(ends, axis=0)
+    points: Array = start + random.random((len(starts), 1), np.float32) * (end - start)
+    return points
 
 
 class Rounds:
@@ -89,7 +102,6 @@ class Rounds:
         return present, {
             code: self._grown(code, lacking, present, random)
             for code, lacking in shortfalls(sizes, self._options.ratio).items()
-            if sizes[code] > 1
         }
 
     def _sizes(self, present: Array) -> dict[int, int]:
@@ -134,6 +146,8 @@ class Rounds:
     def _grown(self, code: int, lacking: int, present: Array, random: np.random.Generator) -> Array:
         real = self._members[code][present[self._members[code]]]
         others, own = present & (self._y != code), self.X[real]
+        if len(real) < 2:
+            return own[:0]
         m = min(self._options.m_neighbors, int(np.count_nonzero(present)) - 1)
         # New rows only add to a row's friends. One that is safe stays so, and is not asked again.
         exposed = np.flatnonzero(2 * others[self._neighbours(real, present, m)].sum(axis=1) >= m)
@@ -147,12 +161,17 @@ class Rounds:
                 break
             count = min(len(own), lacking)
             picks = random.choice(border, count)
-            starts = own[exposed[picks]]
-            ends = own[friends.rows[picks, random.integers(k, size=count)]]
-            new = starts + random.random((count, 1), np.float32) * (ends - starts)
+            new = _between(own, exposed[picks], friends.rows[picks, :k], random)
             exposed = np.concatenate([exposed[is_exposed], len(own) + np.arange(count)])
             own, lacking = np.concatenate([own, new]), lacking - count
         grown: Array = own[len(real) :]
+        while lacking and len(grown):
+            count = min(len(real) + len(grown), lacking)
+            starts, picks = np.unique(random.integers(len(grown), size=count), return_inverse=True)
+            friends = Nearest.empty(len(starts), min(self._options.k_neighbors, len(grown) - 1))
+            Index(grown).search(grown[starts], friends, starts)
+            new = _between(grown, starts[picks], friends.rows[picks], random)
+            grown, lacking = np.concatenate([grown, new]), lacking - count
         return grown
 
     def _standing(
