@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -69,23 +69,28 @@ class _Findings:
     def __init__(self, settings: Settings) -> None:
         self._rules = settings.campaigns
         self._latest: dict[object, Revision] = {}
-        self._new: dict[object, Revision] = {}
+        self._new: dict[str, dict[object, Revision]] = {}
         self._sensors: set[str] = set()
         self._correlation: Correlation | None = None
 
     def add(self, revisions: Sequence[Revision]) -> None:
         for revision in revisions:
-            self._latest[revision.key] = self._new[revision.key] = revision
+            self._latest[revision.key] = revision
+            self._new.setdefault(revision.sensor, {})[revision.key] = revision
             self._sensors.add(revision.sensor)
 
-    def correlate(self) -> list[Event]:
-        if len(self._sensors) < 2:
-            return []
-        from botsieve.campaigns.results import Correlation
+    def hand_over(self, sensors: Collection[str]) -> None:
+        """Give the correlator these sensors' new revisions."""
+        if len(self._sensors) > 1:
+            from botsieve.campaigns.results import Correlation
 
-        self._correlation = self._correlation or Correlation(self._rules)
-        new, self._new = sorted(self._new.values(), key=lambda one: one.key), {}
-        return self._correlation.add(new)
+            self._correlation = self._correlation or Correlation(self._rules)
+            for sensor in sensors:
+                self._correlation.take(self._new.pop(sensor, {}).values())
+
+    def correlate(self) -> list[Event]:
+        self.hand_over(list(self._new))
+        return self._correlation.revise() if self._correlation else []
 
     def result(self, summary: Summary, table: pa.Table | None, hidden: "Counter[Rule]") -> Result:
         found = self._correlation
@@ -138,6 +143,7 @@ def score_sensors(
                 accounts[piece.given] = piece.summary
                 hidden += piece.hidden
                 reading.discard(piece.given)
+                findings.hand_over([piece.given])  # While the other sensors keep the cores busy.
             else:
                 seen[piece.sensor] = [] if is_table(data := sensors[piece.given]) else data
             findings.add(piece.revisions)

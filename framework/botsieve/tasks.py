@@ -104,12 +104,14 @@ class _Run:
     def __init__(self, task: Task, inputs: Inputs, models: Sequence[Model]) -> None:
         self._task, self._inputs, self._models = task, inputs, models
         self._sensors: dict[str, _Sensor] = {}
+        self._spare: Pipeline | None = None
         self.hidden: Counter[Rule] = Counter()
 
     def pieces(self, data: Any) -> Iterator[Piece]:
         task, inputs = self._task, self._inputs
         shares = inputs.split_sensors({task.name: data})
-        wanted = self._pipeline(task.name).wanted
+        self._spare = self._pipeline(task.name)
+        wanted = self._spare.wanted
         # Everything that can be refused is opened before any flow is scored.
         naming = Naming(task.name, task.others, shares)
         opened = [inputs.open_named(name, share, wanted, naming) for name, share in shares.items()]
@@ -123,7 +125,8 @@ class _Run:
         return Pipeline(sensor, self._models, self._task.settings, self._inputs.registry)
 
     def _open(self, name: str) -> _Sensor:
-        task, pipeline, allowed = self._task, self._pipeline(name), None
+        task, allowed, spare, self._spare = self._task, None, self._spare, None
+        pipeline = spare if spare and spare.sensor == name else self._pipeline(name)
         if task.settings.allow:
             from botsieve.triage.live import LiveAllow
 

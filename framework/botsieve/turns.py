@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
@@ -12,18 +12,21 @@ MAX_OPEN = 8
 """Streams of files that are under way at once, unless there are more threads. Bounds memory."""
 STALL_SECONDS = 2.0
 """A step that takes longer no longer counts against the limits."""
+TURN_STEPS = 16
+"""How long a stream goes on before it lets others in. A short one ends in its first turn."""
 _END = object()
 
 
 def take_turns(
     files: Sequence[Iterator[T]], pipes: Sequence[Iterator[T]], threads: int
 ) -> Iterator[T]:
-    """Each stream's items in order. The streams under way take one step each in turn.
+    """Each stream's items in order. The streams under way take turns of a few steps.
 
     `files` begin in the order given. `pipes` may wait for ever, so they stand outside the limits.
     """
     unopened, ready, unlimited = deque(files), deque[Iterator[T]](), set(map(id, pipes))
     began: dict[int, float] = {}
+    steps: Counter[int] = Counter()
     done: SimpleQueue[tuple[Iterator[T], Any]] = SimpleQueue()
 
     def step(stream: Iterator[T]) -> None:
@@ -37,9 +40,12 @@ def take_turns(
         # Not a pool's thread, which would keep an interrupted process from ending.
         threading.Thread(target=step, args=(stream,), name="botsieve-sensor", daemon=True).start()
 
-    def fill() -> None:
+    def count_busy() -> int:
         recent = time.monotonic() - STALL_SECONDS
-        busy = sum(at > recent and key not in unlimited for key, at in began.items())
+        return sum(at > recent and key not in unlimited for key, at in began.items())
+
+    def fill() -> None:
+        busy = count_busy()
         while busy < threads and (ready or unopened):
             has_room = unopened and busy + len(ready) < max(MAX_OPEN, threads)
             start((unopened if has_room else ready).popleft())
@@ -58,7 +64,9 @@ def take_turns(
         if isinstance(item, BaseException):
             raise item
         if item is not _END:
-            (start if id(stream) in unlimited else ready.append)(stream)
+            steps[id(stream)] += 1
+            goes_on = steps[id(stream)] % TURN_STEPS and count_busy() < threads
+            (start if id(stream) in unlimited or goes_on else ready.append)(stream)
         fill()
         if item is not _END:
             yield item

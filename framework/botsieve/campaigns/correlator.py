@@ -59,13 +59,18 @@ class Correlator(Stateful):
 
     def add(self, events: Iterable[Event]) -> list[Event]:
         """Give the new revisions and health events. One large call is faster than many small."""
+        health = self.take(events)
+        return self._revise() + health
+
+    def take(self, events: Iterable[Event]) -> list[Event]:
+        """As `add`, but leave the revising to the next `add`. Give the health events."""
         health: list[Event] = []
         revised: dict[str, Event] = {}
         for event in events:
             if event["type"] == "health":
                 health += self._watchers.hear(event)
             elif event["type"] == "incident" and "raises" not in event:
-                health += self._take(event, revised)
+                health += self._keep(event, revised)
         for incident, event in revised.items():
             self._index.put(self._clues.sighting(event))
             self._note(_INCIDENT, incident)
@@ -73,9 +78,9 @@ class Correlator(Stateful):
         if self._watchers.changed:
             self._watchers.changed = False
             self._note(_OWN, "")
-        return self._revise() + health
+        return health
 
-    def _take(self, event: Event, revised: dict[str, Event]) -> Iterator[Event]:
+    def _keep(self, event: Event, revised: dict[str, Event]) -> Iterator[Event]:
         incident = event["id"]
         if incident in revised:
             known = revised[incident]["revision"]

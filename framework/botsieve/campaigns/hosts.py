@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import pairwise
 
-from botsieve.campaigns.sighting import Sighting
+from botsieve.campaigns.sighting import Sighting, seconds
 
 SAME_MOMENT_SECONDS = 2
 MAX_SKEW_SECONDS = 300
@@ -38,21 +39,30 @@ def hosts_among(sightings: Sequence[Sighting]) -> list[list[Sighting]]:
     return joined([*by_address.values(), *_sharing_flows(sightings)])
 
 
+def _by_time(flows: Iterable[tuple[object, Sighting]]) -> list[tuple[float, Sighting]]:
+    timed = []
+    for start, one in flows:
+        with suppress(ValueError):
+            timed.append((seconds(start), one))
+    return sorted(timed, key=lambda flow: (flow[0], flow[1].id))
+
+
 def _sharing_flows(sightings: Sequence[Sighting]) -> Iterator[tuple[Sighting, Sighting]]:
     """One flow at one moment, or two that show the same skew between the sensors' clocks."""
-    seen: dict[Hashable, list[tuple[float, str, Sighting]]] = defaultdict(list)
+    seen: dict[Hashable, list[tuple[object, Sighting]]] = defaultdict(list)
     translated = not all(one.is_private for one in sightings)
     for one in sightings:
-        for sample in set(one.samples):
-            for address in (one.host, None) if translated else (one.host,):
-                seen[sample.ends, address].append((sample.start, one.id, one))
+        for ends, start in one.samples:
+            seen[ends, one.host].append((start, one))
+            if translated:
+                seen[ends, None].append((start, one))
     skews: dict[tuple[Sighting, Sighting], dict[Hashable, float]] = defaultdict(dict)
     for key, flows in seen.items():
-        for (start, _, one), (later, _, other) in pairwise(sorted(flows, key=lambda f: f[:2])):
+        for (began, one), (later, other) in pairwise(_by_time(flows)) if len(flows) > 1 else ():
             # Across NAT, a private address becomes a public one, and mostly keeps its port.
             alike = one.host == other.host or one.is_private != other.is_private
-            if alike and one.sensor != other.sensor and later - start <= MAX_SKEW_SECONDS:
-                skews[one, other][key[0]] = later - start  # type: ignore[index]
+            if alike and one.sensor != other.sensor and later - began <= MAX_SKEW_SECONDS:
+                skews[one, other][key[0]] = later - began  # type: ignore[index]
     for pair, found in skews.items():
         if any(b - a <= SAME_MOMENT_SECONDS for a, b in pairwise([0, *sorted(found.values())])):
             yield pair

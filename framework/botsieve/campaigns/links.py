@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from botsieve.campaigns.hosts import hosts_among, joined
@@ -10,6 +11,7 @@ from botsieve.campaigns.sighting import PEER, Key, Sighting, Strength
 
 WEAK_PER_CONFIRMING = 10
 """A peer that more sensors than this see weakly, for each that confirms it, is a common one."""
+_AGE = attrgetter("opened", "id")
 
 
 class Link(NamedTuple):
@@ -32,7 +34,7 @@ class Group(NamedTuple):
 
 
 def campaigns_among(sightings: Iterable[Sighting], rules: Linking) -> Iterator[Group]:
-    ordered = sorted(sightings, key=lambda one: one.age)
+    ordered = sorted(sightings, key=_AGE)
     if len({one.sensor for one in ordered}) < 2:
         return
     host_of: dict[Sighting, int] = {}
@@ -57,13 +59,13 @@ def campaigns_among(sightings: Iterable[Sighting], rules: Linking) -> Iterator[G
     for members in joined(link.members for link in links):
         # What one sensor sees all of is that sensor's matter, whoever else sees it too.
         if not frozenset.intersection(*(sensors_of[one] for one in members)):
-            members.sort(key=lambda one: one.age)
+            members.sort(key=_AGE)
             own = [link for one in members for link in by_first.get(one, ())]
             yield Group(members, len({host_of[one] for one in members}), own)
 
 
 def _runs(sightings: Sequence[Sighting], gap_hours: float) -> Iterator[Sequence[Sighting]]:
-    sightings = sorted(sightings, key=lambda one: one.first)
+    sightings = sorted(sightings, key=attrgetter("first"))
     start, end = 0, sightings[0].last
     for at, one in enumerate(sightings):
         if one.first - end > gap_hours * 3600:
@@ -76,13 +78,13 @@ def _runs(sightings: Sequence[Sighting], gap_hours: float) -> Iterator[Sequence[
 def _link(
     key: Key, run: Sequence[Sighting], sensors_of: Mapping[Sighting, frozenset[str]]
 ) -> Link | None:
-    by_strength: dict[Strength, list[Sighting]] = {strength: [] for strength in Strength}
-    for one in sorted(run, key=lambda one: one.age):
+    by_strength: tuple[list[Sighting], ...] = [], [], []
+    for one in run:
         by_strength[one.clues[key].strength].append(one)
-    weak, confirmed, ordinary = (len({one.sensor for one in some}) for some in by_strength.values())
+    weak, confirmed, ordinary = (len({one.sensor for one in some}) for some in by_strength)
     if ordinary >= confirmed or weak > WEAK_PER_CONFIRMING * confirmed:
         return None
-    confirming = by_strength[Strength.CONFIRMED]
+    confirming = sorted(by_strength[Strength.CONFIRMED], key=_AGE)
     sites: dict[frozenset[str], Sighting] = {}
     for one in confirming:
         sites.setdefault(sensors_of[one], one)

@@ -30,17 +30,20 @@ class Correlation:
     def __init__(self, rules: Linking) -> None:
         self._correlator = Correlator(rules)
         self._latest: dict[str, Revision] = {}
+        self._health: list[Event] = []
 
-    def add(self, revisions: Iterable[Revision]) -> list[Event]:
+    def take(self, revisions: Iterable[Revision]) -> None:
         def as_event(revision: Revision) -> Event:
             self._latest[(event := revision.event())["id"]] = revision
             return event
 
-        events = self._correlator.add(map(as_event, revisions))
-        for event in events:
-            if event["type"] == "health":
-                log.warning("%s", event["message"])
-        return events
+        for event in self._correlator.take(map(as_event, revisions)):
+            log.warning("%s", event["message"])
+            self._health.append(event)
+
+    def revise(self) -> list[Event]:
+        health, self._health = self._health, []
+        return self._correlator.add(()) + health
 
     def campaigns(self) -> list[Event]:
         return self._correlator.standing("campaign")

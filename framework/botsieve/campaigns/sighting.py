@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from enum import IntEnum
 from functools import lru_cache
 from itertools import product
@@ -52,10 +53,8 @@ class Clue(NamedTuple):
     size: float | None
 
 
-class Sample(NamedTuple):
-    ends: tuple[str, int | None, int]
-    """The peer, its port and the host's port."""
-    start: float
+Sample = tuple[tuple[str, int | None, int], object]
+"""A flow's peer, the peer's port and the host's port; and its start, which is seldom looked at."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -75,11 +74,6 @@ class Sighting:
     clues: dict[Key, Clue]
     samples: tuple[Sample, ...]
 
-    @property
-    def age(self) -> tuple[float, str]:
-        """Sorts the oldest first."""
-        return self.opened, self.id
-
 
 class _Networks:
     def __init__(self, texts: Iterable[str]) -> None:
@@ -94,12 +88,17 @@ class _Networks:
 
 
 def seconds(time: object) -> float:
+    if isinstance(time, str) and time.endswith("Z"):  # As botsieve writes it.
+        with suppress(ValueError):
+            return datetime.fromisoformat(time).timestamp()
     return moment(time, "the time").timestamp()
 
 
 def _measured(parts: list[Event], name: str) -> float | None:
-    values = (part.get(name) for part in parts)
-    return next((v for v in values if isinstance(v, int | float) and 0 < v < 1e18), None)
+    for part in parts:
+        if type(value := part.get(name)) in (int, float) and 0 < value < 1e18:  # type: ignore[operator]
+            return value
+    return None
 
 
 def _cells(value: float, spread: float) -> tuple[int, int]:
@@ -119,9 +118,9 @@ class Clues:
 
     def sighting(self, event: Event) -> Sighting:
         clues: dict[Key, Clue] = {}
-        for key, clue in self._clues(event):
-            if key not in clues or clue.strength > clues[key].strength:
-                clues[key] = clue
+        # Of two clues with one key the stronger is kept, and then the one that is listed first.
+        for keys, clue in sorted(self._clues(event), key=lambda one: -one[1].strength)[::-1]:
+            clues |= dict.fromkeys(keys, clue)
         host, is_private = self._private.place(event["host"])
         first, last = sorted((seconds(event["first_seen"]), seconds(event["last_seen"])))
         return Sighting(
@@ -138,40 +137,39 @@ class Clues:
             last,
             seconds(event["time"]),
             clues,
-            tuple(_samples(event)),
+            _samples(event),
         )
 
-    def _clues(self, event: Event) -> Iterator[tuple[Key, Clue]]:
+    def _clues(self, event: Event) -> Iterator[tuple[Iterable[Key], Clue]]:
         """The peers of a scan or of spam are its victims, and say nothing of who is behind it."""
         channels: dict[tuple[str, int | None], list[Event]] = {}
         for part in event["evidence"]:
             if not is_spread(part):
                 channels.setdefault((part["peer"], part.get("port")), []).append(part)
+        peers = {(p["ip"], port): p for p in event["peers"][::-1] for port in (None, p.get("port"))}
         for (ip, port), parts in channels.items():
-            listed = (p for p in event["peers"] if p["ip"] == ip and port in (None, p.get("port")))
-            peer: Event = next(listed, {"port": port})
+            peer: Event = peers.get((ip, port)) or {"port": port}
             port, proto = peer.get("port"), peer.get("proto")
             ip, is_unshared = self._unshared.place(ip)
             if is_unshared or (port in _EVERYONES_PORTS and proto != "tcp"):
                 continue
             period, size = _measured(parts, "period_seconds"), _measured(parts, "bytes")
             clue = Clue(self._strength(event, parts), ip, port, proto, period, size)
-            yield (PEER, ip), clue
+            yield [(PEER, ip)], clue
             if clue.strength != Strength.CONFIRMED or not self._rules.behaviour_hours:
                 continue
             if isinstance(family := event.get("family"), str):
-                yield (FAMILY, port, proto, family), clue
+                yield [(FAMILY, port, proto, family)], clue
             if period and size:
                 sent = _measured(parts, "sent_bytes") or size
                 grids = (
                     _cells(period, PERIOD_SPREAD),
                     *(_cells(s, SIZE_SPREAD) for s in (size, sent)),
                 )
-                yield from (((BEAT, port, proto, *cell), clue) for cell in product(*grids))
+                yield product([BEAT], [port], [proto], *grids), clue
 
     def _strength(self, event: Event, parts: list[Event]) -> Strength:
-        users = max(_measured([part], "peer_hosts") or 0 for part in parts)
-        if users > self._rules.max_peer_hosts:
+        if (_measured(parts, "peer_hosts") or 0) > self._rules.max_peer_hosts:
             return Strength.ORDINARY
         # Two models with the same detector are one witness.
         weights: dict[str, float] = {}
@@ -184,10 +182,11 @@ class Clues:
         return Strength(is_alert and weight >= self._rules.confirming_weight)
 
 
-def _samples(event: Event) -> Iterator[Sample]:
-    for flow in event.get("flows") or ():
-        if isinstance(port := flow.get("src_port"), int):
-            with suppress(ValueError):
-                yield Sample(
-                    (flow["dst_ip"], flow.get("dst_port"), port), seconds(flow.get("start"))
-                )
+def _samples(event: Event) -> tuple[Sample, ...]:
+    return tuple(
+        {
+            ((flow["dst_ip"], flow.get("dst_port"), flow["src_port"]), flow["start"]): None
+            for flow in event.get("flows") or ()
+            if isinstance(flow.get("src_port"), int) and isinstance(flow.get("start"), str)
+        }
+    )

@@ -21,7 +21,7 @@ from botsieve.reading.spill import Spill
 MAX_SENSORS = 1024
 Opened = tuple[Iterator[pa.RecordBatch], Set[str]]
 Named = tuple[str, pa.RecordBatch]
-_BATCH_ROWS, _GATHERED_ROWS = 1 << 15, 1 << 19
+_BATCH_ROWS, _GATHERED_ROWS = 1 << 15, 1 << 20
 
 
 def with_sensor(wanted: Wanted) -> Wanted:
@@ -86,7 +86,7 @@ def split_stream(batches: Iterable[pa.RecordBatch], unnamed: str) -> Iterator[Na
                 yield counted(only), batch
                 continue
             waiting.append(batch)
-            if sum(map(len, waiting)) >= min(len(names) * _BATCH_ROWS // 4, _GATHERED_ROWS):
+            if sum(map(len, waiting)) >= min(len(names) * _BATCH_ROWS // 2, _GATHERED_ROWS):
                 yield from release()
     except SourceError:
         yield from release()
