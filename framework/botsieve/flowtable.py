@@ -1,7 +1,7 @@
 """The job behind `flows`: logs as one plain table, with features if they are asked for."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,10 @@ from botsieve.arrays import to_arrow
 from botsieve.export import plain_batch
 from botsieve.featurizer import Featured, Featurizer
 from botsieve.inputs import Inputs
+from botsieve.reading.sensors import Naming
 from botsieve.recipe import FeatureChoice
 from botsieve.schema import FLOW_COLUMNS, LABELS, flow_batch
+from botsieve.settings import DEFAULT_SENSOR
 
 
 class FlowTable:
@@ -21,20 +23,25 @@ class FlowTable:
         self._choices = [FeatureChoice(name) for name in dict.fromkeys(features)]
         self._runs = []
         labels: set[str] = set()
-        for sensor, data in inputs.split_sensors(sensors).items():
-            featurizer = Featurizer(
-                self._choices, inputs.settings.networks(sensor), inputs.registry
-            )
-            wanted = featurizer.wanted(optional=(*FLOW_COLUMNS, *LABELS))
-            batches, columns = inputs.open_sensor(data, wanted)
-            labels |= columns
-            self._runs.append((sensor, featurizer, batches))
+        featurizer = self._featurizer(DEFAULT_SENSOR)
+        wanted = featurizer.wanted(optional=(*FLOW_COLUMNS, *LABELS))
+        for given, data in sensors.items():
+            shares = inputs.split_sensors({given: data})
+            naming = Naming(given, sensors.keys() - {given}, shares)
+            for name, share in shares.items():
+                batches, columns = inputs.open_named(name, share, wanted, naming)
+                labels |= columns
+                self._runs.append(batches)
         # Both or neither, since a log's first flows may well have no detailed label.
         self._columns = [*FLOW_COLUMNS, *(LABELS if labels.intersection(LABELS) else ())]
         self._features = featurizer.names(self._choices)
         empty = plain_batch("", flow_batch({}, self._columns, 0))
         added = [(name, pa.float32()) for name in dict.fromkeys(self._features)]
         self.schema = pa.schema([*empty.schema, *added])
+
+    def _featurizer(self, sensor: str) -> Featurizer:
+        networks = self._inputs.settings.networks(sensor)
+        return Featurizer(self._choices, networks, self._inputs.registry)
 
     def batches(self, prepare: Callable[[pa.RecordBatch], Any] = lambda b: b) -> Iterator[Any]:
         """What `prepare`, which may run on any thread, makes of each batch."""
@@ -48,9 +55,11 @@ class FlowTable:
             }
             return prepare(pa.record_batch([*flows.columns, *columns.values()], schema=self.schema))
 
-        for sensor, featurizer, batches in self._runs:
+        for batches in self._runs:
+            featurizer = cache(self._featurizer)
             yield from self._inputs.workers.run(
-                partial(finish, sensor, batch, featurizer.transform(batch)) for batch in batches
+                partial(finish, sensor, batch, featurizer(sensor).transform(batch))
+                for sensor, batch in batches
             )
         if not self._inputs.summary.flows:
             self._inputs.summary.raise_failures()

@@ -1,5 +1,6 @@
 """Reads many streams at once, so that one that is long or stalled holds up no other."""
 
+import sys
 import threading
 import time
 from collections import Counter, deque
@@ -30,6 +31,7 @@ def take_turns(
     done: SimpleQueue[tuple[Iterator[T], Any]] = SimpleQueue()
 
     def step(stream: Iterator[T]) -> None:
+        _stdin = sys.stdin  # Python aborts if it closes this at exit while a step waits in it.
         try:
             done.put((stream, next(stream, _END)))
         except BaseException as error:

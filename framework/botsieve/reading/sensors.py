@@ -29,7 +29,7 @@ def with_sensor(wanted: Wanted) -> Wanted:
 
 
 def _only_sensor(batch: pa.RecordBatch, unnamed: str) -> str | None:
-    """The common case, without importing Arrow's compute functions."""
+    """The common case, which needs no hashing and no copy."""
     if SENSOR not in batch.schema.names or batch[SENSOR].null_count == len(batch):
         return unnamed
     if (column := batch[SENSOR]).null_count or column.type != pa.string():
