@@ -19,7 +19,7 @@ from botsieve_plugins.detectors.classic import (
     NearestNeighbours,
     SupportVectors,
 )
-from botsieve_plugins.neighbours import Index, Nearest
+from botsieve_plugins.neighbours import Index
 from test_xgboost import dataset
 
 CLASSES = pytest.mark.parametrize("classes", [2, 4])
@@ -133,7 +133,7 @@ def test_the_index_finds_what_comparing_all_rows_finds(seed, rows, k, levels):
     random = np.random.default_rng(seed)
     X = random.integers(0, levels, (rows, 3)).astype(np.float32)
     allowed = random.random(rows) < 0.6
-    found = Index(X).search(X, Nearest.empty(rows, k), np.arange(rows), allowed)
+    found = Index(X).nearest(X, k, np.arange(rows), allowed)
     squares = ((X[:, None] - X) ** 2).sum(axis=2)
     squares[:, ~allowed] = squares[np.diag_indices(rows)] = np.inf
     squares = np.pad(squares, ((0, 0), (0, k)), constant_values=np.inf)

@@ -11,8 +11,10 @@ from sklearn.neighbors import NearestNeighbors
 
 from botsieve import Registry
 from botsieve.errors import SettingsError
+from botsieve_plugins.detectors import gbdt
 from botsieve_plugins.detectors.gbdt import GBDT
-from botsieve_plugins.samplers.classic import Smote, SmoteTomek, Undersample
+from botsieve_plugins.detectors.growing import Bins
+from botsieve_plugins.samplers.classic import Smote, SmoteTomek, Undersample, with_rows
 from botsieve_plugins.samplers.gan import GAN
 from botsieve_plugins.samplers.trbsmote import TRBSmote
 from resampling import library_rounds
@@ -111,34 +113,50 @@ def test_a_class_with_no_border_gets_no_new_rows():
 
 def test_every_tree_gets_its_own_subsample_and_its_own_new_rows(monkeypatch):
     X, y = skewed(0, (3000, 100))
-    given, make = [], xgboost.QuantileDMatrix.__init__
+    rounds, drawn, fitted, grow = TRBSmote().for_rounds(X, y), [], [], gbdt.grow
 
-    def recording(self, data, label=None, **options):
-        given.append((data, label, options.get("base_margin")))
-        make(self, data, label, **options)
+    def resample(*arguments):
+        drawn.append(rounds(*arguments))
+        return drawn[-1]
 
-    monkeypatch.setattr(xgboost.QuantileDMatrix, "__init__", recording)
-    GBDT(4).fit(X, y)
+    def recording(binner, bins, slopes, *rest):
+        fitted.append(slopes)
+        return grow(binner, bins, slopes, *rest)
+
+    monkeypatch.setattr(gbdt, "grow", recording)
+    watched = GBDT(4).boost(X, y, resample)
     monkeypatch.undo()
-    real, seen = set(map(bytes, X)), set()
-    assert len(given[1:]) == 4
-    for trees, (rows, labels, margins) in enumerate(given[1:]):
-        new = set(map(bytes, rows)) - real
+    assert np.array_equal(watched.predict_proba(X), GBDT(4).fit(X, y).predict_proba(X))
+    seen = set(map(bytes, X))
+    assert len({bytes(kept) for kept, _ in drawn}) == 4
+    for trees, ((kept, new), slopes) in enumerate(zip(drawn, fitted, strict=True)):
+        rows, labels = with_rows(X[kept], y[kept], new)
         assert 1350 < (labels == 0).sum() < 1650
         assert labels.sum() == (labels == 0).sum() // 5
-        assert len(new) > 150 and not new & seen
-        seen |= new
-        if trees:  # Real or new, a row's gradient is that of the trees before.
-            chances = GBDT(trees).fit(X, y).predict_proba(rows)[:, 1]
-            assert 1 / (1 + np.exp(-margins[:, 0])) == pytest.approx(chances, abs=1e-5)
+        assert len(new[1]) > 150 and not seen & set(map(bytes, new[1]))
+        seen |= set(map(bytes, new[1]))
+        # Real or new, a row's gradient is that of the trees before.
+        chances = GBDT(trees).fit(X, y).predict_proba(rows)[:, 1] if trees else 0.5
+        assert slopes[0] == pytest.approx(chances - labels, abs=1e-5)
 
 
 @pytest.mark.parametrize("sizes", [(600, 100), (600, 100, 50)])
-def test_without_sampling_the_loop_is_xgboosts_own(sizes):
+def test_without_sampling_the_trees_are_xgboosts(sizes):
     X, y = skewed(0, sizes)
+    X = X.round(1)  # Each value has its own bin, however bins are chosen.
     ours = GBDT(20, subsample=1, colsample_bytree=1, min_child_weight=1, sampler="").fit(X, y)
     theirs = xgboost.XGBClassifier(n_estimators=20, learning_rate=0.05, base_score=0.5).fit(X, y)
     assert ours.predict_proba(X) == pytest.approx(theirs.predict_proba(X), abs=1e-4)
+
+
+def test_bins_agree_with_the_thresholds_that_score():
+    X = np.random.default_rng(0).normal(size=(2000, 2)).astype(np.float32)
+    X[:, 1], X[:3, 0] = X[:, 1] > 0, [np.nan, np.inf, -np.inf]
+    binner = Bins(X)
+    bins = binner.of(X)
+    assert np.array_equal(bins[3:], (X[3:, :, None] >= binner.cuts).sum(axis=2))
+    assert bins[:3, 0].tolist() == [0, 255, 0]
+    assert np.bincount(bins[:, 0]).max() < 12 and set(bins[:, 1]) == {0, 1}
 
 
 def test_resampling_finds_more_of_the_minority_and_as_many_as_the_librarys_loop():

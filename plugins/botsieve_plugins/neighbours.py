@@ -1,11 +1,10 @@
 """Exact nearest neighbours, from a k-d tree.
 
-The libraries' trees search all their rows, from nothing. Resampling for each boosted tree has to
-search a different subset hundreds of times, so this one takes a mask, and can improve on
-neighbours that another tree found.
+The libraries' trees search all their rows. Resampling for each boosted tree has to search a
+different subset hundreds of times, so this one takes a mask.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,15 +16,11 @@ _LEVELS = 64
 
 
 class Nearest(NamedTuple):
-    """For each query, its neighbours so far, nearest first. A free place has the row -1."""
+    """For each query, its neighbours, nearest first. A free place has the row -1."""
 
     rows: Array
     squares: Array
     """Squared distances."""
-
-    @classmethod
-    def empty(cls, queries: int, k: int) -> Self:
-        return cls(np.full((queries, k), -1, np.int32), np.full((queries, k), np.inf, np.float32))
 
 
 @helper
@@ -113,6 +108,7 @@ def _search(
     queries: Array,
     selves: Array,
     found: tuple[Array, Array],
+    any_will_do: bool,
     scratch: tuple[Array, Array, Array],
 ) -> None:
     nodes, boxes, leaves, members = tree
@@ -120,7 +116,7 @@ def _search(
     for query in range(len(queries)):
         point, rows, squares = queries[query], found[0][query], found[1][query]
         waiting[0], bounds[0], depth = 0, 0, 1
-        while depth:
+        while depth and not (any_will_do and rows[len(rows) - 1] >= 0):
             depth -= 1
             node, worst = waiting[depth], squares[len(squares) - 1]
             if not bounds[depth] < worst:
@@ -151,7 +147,7 @@ class Index:
         X = np.require(X, np.float32, ["C", "W"])
         if X.ndim != 2 or not X.size or not np.isfinite(X).all():
             raise ValueError("neighbours are sought among rows of finite numbers")
-        self.rows, self.features = X.shape
+        self.features = X.shape[1]
         count = -(-len(X) // LEAF_ROWS)
         order = np.zeros(count * LEAF_ROWS, np.int32)
         order[: len(X)] = np.arange(len(X))
@@ -164,40 +160,43 @@ class Index:
         points[len(X) :] = np.inf  # The last leaf's free places are near to nothing.
         leaves = np.array(points.reshape(count, LEAF_ROWS, -1).transpose(0, 2, 1), order="C")
         self._tree = nodes, boxes, leaves, order.reshape(count, LEAF_ROWS)
+        self.order = order[: len(X)]
+        """Rows that are near in this list are near in space, and so are quick to ask in turn."""
         self._all = np.ones(len(X), np.bool_)
 
-    def search(
+    def nearest(
+        self, queries: Array, k: int, selves: Array | None = None, allowed: Array | None = None
+    ) -> Nearest:
+        """Among the rows that are `allowed`. A query's own row, in `selves`, is passed over."""
+        return self._find(queries, np.full((len(queries), k), np.inf), selves, allowed, False)
+
+    def has_within(self, queries: Array, squares: Array, count: int, allowed: Array) -> Array:
+        """Whether `count` allowed rows are nearer to each query than its squared distance."""
+        found = self._find(queries, squares[:, None].repeat(count, axis=1), None, allowed, True)
+        enough: Array = found.rows[:, -1] >= 0
+        return enough
+
+    def _find(
         self,
         queries: Array,
-        found: Nearest,
-        selves: Array | None = None,
-        allowed: Array | None = None,
+        limits: Array,
+        selves: Array | None,
+        allowed: Array | None,
+        any_will_do: bool,
     ) -> Nearest:
-        """Improve `found` in place with the rows that are `allowed`, and return it.
-
-        `selves` gives each query's own row, which is not its neighbour.
-        """
         allowed = self._all if allowed is None else allowed
         selves = np.full(len(queries), -1) if selves is None else selves
-        if (
-            queries.shape != (len(selves), self.features)
-            or len(found.rows) != len(queries)
-            or len(allowed) != self.rows
-        ):
+        if queries.shape[1:] != (self.features,):
             raise ValueError(f"expected {self.features} features, not a {queries.shape} matrix")
+        if not (len(queries) == len(selves) == len(limits) and len(allowed) == len(self._all)):
+            raise ValueError("the queries or the mask have the wrong length")
+        found = np.full(limits.shape, -1, np.int32), np.ascontiguousarray(limits, np.float32)
         scratch = (
             np.empty(_LEVELS, np.int32),
             np.empty(_LEVELS, np.float32),
             np.empty(LEAF_ROWS, np.float32),
         )
-        queries = np.require(queries, np.float32, ["C", "W"])
-        lists = found.rows, found.squares
-        _search(self._tree, allowed, queries, selves.astype(np.int32), lists, scratch)
-        return found
-
-    def has_within(self, queries: Array, squares: Array, count: int, allowed: Array) -> Array:
-        """Whether `count` allowed rows are nearer to each query than its squared distance."""
-        found = Nearest.empty(len(queries), count)
-        found.squares[:] = squares[:, None]
-        enough: Array = self.search(queries, found, allowed=allowed).rows[:, -1] >= 0
-        return enough
+        queries, selves = np.require(queries, np.float32, ["C", "W"]), selves.astype(np.int32)
+        if limits.size:
+            _search(self._tree, allowed, queries, selves, found, any_will_do, scratch)
+        return Nearest(*found)

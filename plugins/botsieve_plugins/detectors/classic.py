@@ -11,7 +11,7 @@ from botsieve_plugins.dense import affine, chances_from, sigmoid
 from botsieve_plugins.detectors.trees import MAX_CLASSES
 from botsieve_plugins.fitting import at_most, bounded, complete, require
 from botsieve_plugins.kernels import Kernel, kernel_machine, kernel_sums, usual_gamma
-from botsieve_plugins.neighbours import Index, Nearest
+from botsieve_plugins.neighbours import Index
 
 
 class _Classifier:
@@ -69,7 +69,7 @@ class NearestNeighbours(_Classifier):
 
     def _chances(self, X: Array) -> Array:
         labels = self._state["y"]
-        found = self._index.search(X, Nearest.empty(len(X), min(self.n_neighbors, len(labels))))
+        found = self._index.nearest(X, min(self.n_neighbors, len(labels)))
         weights = np.ones(found.rows.shape)
         if self.weights == "distance":
             equal = found.squares == 0

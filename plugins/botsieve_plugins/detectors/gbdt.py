@@ -7,15 +7,15 @@ import numpy as np
 
 from botsieve import Registry
 from botsieve.arrays import Array
+from botsieve_plugins.dense import chances_from
+from botsieve_plugins.detectors.growing import MAX_DEPTH, Bins, grow
 from botsieve_plugins.detectors.trees import (
-    MAX_DEPTH,
     Forest,
     TreeDetector,
     count_classes,
     count_outputs,
     joined,
 )
-from botsieve_plugins.detectors.xgboost import nodes_of, objective
 from botsieve_plugins.fitting import require
 from botsieve_plugins.samplers.classic import with_rows
 
@@ -27,7 +27,7 @@ Resample = Callable[[Array, np.random.Generator], tuple[Array, dict[int, Array]]
 class GBDT(TreeDetector):
     """The improved GBDT of the autoencoder and GBDT paper: 300 rounds at a rate of 0.05.
 
-    Each round draws `subsample` of the rows, gives them to `sampler`, and has XGBoost fit a tree,
+    Each round draws `subsample` of the rows, gives them to `sampler`, and fits a tree,
     or one for each class, to the gradients of what comes back. A new row's gradient is that of
     the trees so far at its own place. The paper gives no subsample, depth or share of columns.
 
@@ -79,36 +79,46 @@ class GBDT(TreeDetector):
         return self.boost(X, y, _afresh(sampler, X, y))
 
     def boost(self, X: Array, y: Array, resample: Resample) -> Self:
-        import xgboost
-
         classes, random = count_classes(y), np.random.default_rng(self.random_state)
-        shape = X.shape[1], count_outputs(classes)
-        settings = objective(classes) | {
-            "max_depth": self.max_depth,
-            "learning_rate": self.learning_rate,
-            "colsample_bytree": self.colsample_bytree,
-            "min_child_weight": self.min_child_weight,
-        }
-        bins = xgboost.QuantileDMatrix(X)
-        columns, margins = np.asfortranarray(X), np.zeros((shape[1], len(X)), np.float32)
-        rounds: list[dict[str, Array]] = []
-        forest = Forest.empty(*shape)
+        features, outputs = X.shape[1], count_outputs(classes)
+        binner, columns = Bins(X), np.asfortranarray(X)
+        bins, margins = binner.of(X), np.zeros((outputs, len(X)), np.float32)
+        rounds, forest = [], Forest.empty(features, outputs)
         for _ in range(self.n_estimators):
             chosen = random.random(len(X), np.float32) < self.subsample
             chosen[random.integers(len(X))] = True  # However few rows there are.
             kept, new = resample(chosen, random)
-            real = np.flatnonzero(kept)
-            rows, labels = with_rows(X.take(real, axis=0), y[real], new)
-            so_far = np.hstack([margins.take(real, axis=1), forest.margins(rows[len(real) :])])
-            data = xgboost.QuantileDMatrix(rows, labels, base_margin=so_far.T, ref=bins)
-            booster = xgboost.Booster(settings | {"seed": random.integers(2**31)}, [data])
-            booster.update(data, 0)
-            rounds.append(nodes_of(booster, np.arange(X.shape[1])))
-            latest = Forest(rounds[-1], *shape)
+            real, (made, labels) = np.flatnonzero(kept), with_rows(X[:0], y[:0], new)
+            so_far = np.hstack([margins.take(real, axis=1), forest.margins(made)])
+            slopes = _slopes(so_far, np.concatenate([y.take(real), labels]))
+            rows = np.concatenate([bins.take(real, axis=0), binner.of(made)])
+            rounds.append(self._trees(binner, rows, slopes, random))
+            latest = Forest(rounds[-1], features, outputs)
             margins += latest.margins(columns)
             forest.extend(latest)
-        self._keep(joined(rounds), X.shape[1], classes)
+        self._keep(joined(rounds), features, classes)
         return self
+
+    def _trees(
+        self, binner: Bins, rows: Array, slopes: Array, random: np.random.Generator
+    ) -> dict[str, Array]:
+        trees, width = [], max(round(self.colsample_bytree * rows.shape[1]), 1)
+        for output, own in enumerate(slopes):
+            columns = np.sort(random.choice(rows.shape[1], width, replace=False))
+            tree = grow(binner, rows, own, columns, self.max_depth, self.min_child_weight)
+            tree["value"][tree["left"] < 0] *= self.learning_rate
+            trees.append(tree | {"output": np.array([output])})
+        return joined(trees)
+
+
+def _slopes(margins: Array, y: Array) -> Array:
+    """For each output, the log loss's first and second derivatives, as XGBoost takes them."""
+    chances = chances_from(margins).T
+    slopes = np.empty((len(margins), 2, len(y)), np.float32)
+    for own, code in zip(slopes, range(len(chances))[-len(margins) :], strict=True):
+        own[0] = chances[code] - (y == code)
+        own[1] = chances[code] * (1 - chances[code]) * min(len(margins), 2)
+    return slopes
 
 
 def _afresh(sampler: Any, X: Array, y: Array) -> Resample:

@@ -64,7 +64,7 @@ class XGBoost(TreeDetector):
         chosen = set(self.only or names) - set(self.ignore)
         used = [column for column, name in enumerate(names) if name in chosen]
         classes = count_classes(y)
-        settings = objective(classes) | {
+        settings = _objective(classes) | {
             "max_depth": self.max_depth,
             "learning_rate": self.learning_rate,
             "min_child_weight": self.min_child_weight,
@@ -79,11 +79,11 @@ class XGBoost(TreeDetector):
             settings["monotone_constraints"] = tuple(signs)
         data = xgboost.QuantileDMatrix(X[:, used], y, weight=sample_weight)
         self.booster_ = xgboost.train(settings, data, self.n_estimators)
-        self._keep(nodes_of(self.booster_, np.array(used)), len(names), classes)
+        self._keep(_nodes(self.booster_, np.array(used)), len(names), classes)
         return self
 
 
-def objective(classes: int) -> dict[str, Any]:
+def _objective(classes: int) -> dict[str, Any]:
     """XGBoost's settings for so many classes."""
     # This score is a margin of 0, or the same for each class, so the trees are the whole model.
     settings = {"objective": "binary:logistic", "base_score": 0.5}
@@ -92,7 +92,7 @@ def objective(classes: int) -> dict[str, Any]:
     return settings
 
 
-def nodes_of(booster: Any, used: Array) -> dict[str, Array]:
+def _nodes(booster: Any, used: Array) -> dict[str, Array]:
     """XGBoost's trees in the form that `Forest` takes. They were fitted on the `used` columns."""
     model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
     return joined(

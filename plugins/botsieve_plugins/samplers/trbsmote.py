@@ -5,7 +5,7 @@ import numpy as np
 from botsieve.arrays import Array
 from botsieve.jit import kernel
 from botsieve_plugins.fitting import complete, require
-from botsieve_plugins.neighbours import Index, Nearest
+from botsieve_plugins.neighbours import Index
 from botsieve_plugins.samplers.classic import NO_BORDER, shortfalls, with_rows
 
 _NAME = "sampler 't-rbsmote'"
@@ -88,8 +88,9 @@ class Rounds:
 
     def __init__(self, options: TRBSmote, X: Array, y: Array) -> None:
         self.X, self._y, self._options = np.ascontiguousarray(X), y, options
-        self._members = [np.flatnonzero(y == code) for code in range(y.max() + 1)]
         self._index = Index(self.X)
+        order = self._index.order.astype(np.intp)
+        self._members = [order[y[order] == code] for code in range(y.max() + 1)]
         self._lists = np.empty((0, 3 * options.m_neighbors), np.int32)
         self._places = np.full(len(y), -1)
 
@@ -105,9 +106,7 @@ class Rounds:
         }
 
     def _sizes(self, present: Array) -> dict[int, int]:
-        return {
-            code: int(np.count_nonzero(present[rows])) for code, rows in enumerate(self._members)
-        }
+        return dict(enumerate(np.bincount(self._y, present).astype(int).tolist()))
 
     def topped_up(self, chosen: Array, random: np.random.Generator) -> Array:
         present = chosen.copy()
@@ -131,36 +130,36 @@ class Rounds:
         return kept
 
     def _neighbours(self, rows: Array, present: Array, k: int) -> Array:
-        if len(unlisted := np.unique(rows[self._places[rows] < 0])):
-            found = Nearest.empty(len(unlisted), self._lists.shape[1])
-            self._index.search(self.X[unlisted], found, unlisted)
+        if len(unlisted := rows[self._places[rows] < 0]):
+            found = self._index.nearest(self.X[unlisted], self._lists.shape[1], unlisted)
             self._places[unlisted] = len(self._lists) + np.arange(len(unlisted))
             self._lists = np.concatenate([self._lists, found.rows])
         out = np.full((len(rows), k), -1, np.int32)
         _first_present(self._lists, self._places[rows], present, out)
-        short = out[:, -1] < 0
-        found = Nearest.empty(int(short.sum()), k)
-        out[short] = self._index.search(self.X[rows[short]], found, rows[short], present).rows
+        short = np.flatnonzero(out[:, -1] < 0)
+        out[short] = self._index.nearest(self.X[rows[short]], k, rows[short], present).rows
         return out
 
     def _grown(self, code: int, lacking: int, present: Array, random: np.random.Generator) -> Array:
         real = self._members[code][present[self._members[code]]]
-        others, own = present & (self._y != code), self.X[real]
+        others, own = present & (self._y != code), self.X.take(real, axis=0)
         if len(real) < 2:
             return own[:0]
         m = min(self._options.m_neighbors, int(np.count_nonzero(present)) - 1)
+        strangers = others[self._neighbours(real, present, m)].sum(axis=1)
         # New rows only add to a row's friends. One that is safe stays so, and is not asked again.
-        exposed = np.flatnonzero(2 * others[self._neighbours(real, present, m)].sum(axis=1) >= m)
+        exposed = np.flatnonzero(2 * strangers >= m)
+        is_exposed, is_noise = np.ones(len(exposed), np.bool_), strangers[exposed] == m
         while lacking and len(exposed):
             k = min(self._options.k_neighbors, len(own) - 1)
-            friends = Nearest.empty(len(exposed), max(k, m // 2 + 1))
-            Index(own).search(own[exposed], friends, exposed)
-            is_exposed, is_noise = self._standing(own[exposed], friends.squares, others, m)
-            border = np.flatnonzero(is_exposed & ~is_noise)
-            if not len(border):
+            points = own.take(exposed, axis=0)
+            friends = Index(own).nearest(points, max(k, m // 2 + 1), exposed)
+            if len(own) > len(real):
+                is_exposed, is_noise = self._standing(points, friends.squares, others, m)
+            if not len(border := np.flatnonzero(is_exposed & ~is_noise)):
                 break
             count = min(len(own), lacking)
-            picks = random.choice(border, count)
+            picks = np.sort(random.choice(border, count))
             new = _between(own, exposed[picks], friends.rows[picks, :k], random)
             exposed = np.concatenate([exposed[is_exposed], len(own) + np.arange(count)])
             own, lacking = np.concatenate([own, new]), lacking - count
@@ -168,8 +167,8 @@ class Rounds:
         while lacking and len(grown):
             count = min(len(real) + len(grown), lacking)
             starts, picks = np.unique(random.integers(len(grown), size=count), return_inverse=True)
-            friends = Nearest.empty(len(starts), min(self._options.k_neighbors, len(grown) - 1))
-            Index(grown).search(grown[starts], friends, starts)
+            k = min(self._options.k_neighbors, len(grown) - 1)
+            friends = Index(grown).nearest(grown.take(starts, axis=0), k, starts)
             new = _between(grown, starts[picks], friends.rows[picks], random)
             grown, lacking = np.concatenate([grown, new]), lacking - count
         return grown
