@@ -96,7 +96,9 @@ class Rig:
 
     def health(self, *kinds):
         events = [event for event in read_events(self.out) if event["type"] == "health"]
-        return [event for event in events if not kinds or event["kind"] in kinds]
+        return [
+            event for event in events if event["kind"] in (kinds or {event["kind"]} - {"identity"})
+        ]
 
     def status(self):
         return read_status(self.state)

@@ -267,7 +267,9 @@ def soak(folder, kills, seed, server=None):
     for name in "zeek", "eve":
         own = [e for e in found if e.get("sensor") == name and e["type"] != "health"]
         assert own == [e for e in wanted if e.get("sensor") == name], f"{name} differs"
-    troubles = [e["message"] for e in found if e["type"] == "health" and e["sensor"]]
+    troubles = [
+        e["message"] for e in found if e.get("kind", "identity") != "identity" and e["sensor"]
+    ]
     assert not troubles, troubles
     assert len(keyed(found)) == len(found)
     if server:

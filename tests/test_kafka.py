@@ -184,7 +184,7 @@ def test_an_unreachable_broker_or_a_missing_topic_ends_a_job(run, broker, tmp_pa
         ("kafka://me:hunter2@127.0.0.1:1/conn", "may not hold a password"),
         ("kafka://127.0.0.1:1/conn?user=me", "needs both"),
         ("kafka://127.0.0.1:1/conn?strat=latest", "did you mean 'start'"),
-        ("s3://me:hunter2@bucket/logs", "watch follows local files"),
+        ("s3://me:hunter2@bucket/logs", "only local files and transports"),
     ],
 )
 def test_a_wrong_url_is_refused_before_it_is_stored(run, tmp_path, url, words):

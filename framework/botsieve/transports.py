@@ -1,13 +1,14 @@
 """Records that come from a server and not from a file: choosing the transport, and following it."""
 
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing, suppress
 from queue import Empty, Full, Queue
 from typing import Any
 
 from botsieve.contracts import Fetched, Transport
-from botsieve.errors import BotsieveError, OutputError, SettingsError
+from botsieve.errors import BotsieveError, OutputError, SettingsError, SourceError
+from botsieve.reading.remote import shown
 from botsieve.registry import Registry
 from botsieve.settings import Settings, url_scheme
 
@@ -46,6 +47,21 @@ class Link:
         if position is not None and hasattr(self._transport, "stored"):
             with self._entry.running():
                 self._transport.stored(position)
+
+
+def links_among(paths: Iterable[str], settings: Settings, registry: Registry) -> list[Link]:
+    """For a command that follows its PATHs. Raises if a URL or its options are wrong."""
+    links: dict[str, Link] = {}
+    for url in dict.fromkeys(filter(url_scheme, paths)):
+        if not is_transport(url, registry):
+            raise SourceError(
+                f"{shown(url)}: only local files and transports such as kafka:// can be followed; "
+                "score reads other URLs"
+            )
+        link = Link(url, settings, registry)
+        if links.setdefault(link.name, link) is not link:
+            raise SettingsError(f"two PATHs are called {link.name}; give each a name option")
+    return list(links.values())
 
 
 class Subscription:

@@ -13,6 +13,7 @@ from botsieve.campaigns.eventfiles import Line
 from botsieve.campaigns.inlets import Inlet, open_inlets
 from botsieve.campaigns.sighting import seconds
 from botsieve.campaigns.stored import StoredCorrelator
+from botsieve.campaigns.topics import GapError
 from botsieve.contracts import Event
 from botsieve.delivery import Outbox, queue_status
 from botsieve.delivery.store import transaction
@@ -128,6 +129,9 @@ class Central:
     def _read(self, inlet: Inlet) -> list[Line] | None:
         try:
             lines = inlet.read()
+        except GapError as error:
+            self._add([health_event("gap", str(error))])
+            return []
         except (BotsieveError, OSError) as error:
             self._trouble(inlet.name, "unreadable", str(error))
             return None

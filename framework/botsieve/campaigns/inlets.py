@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from botsieve.campaigns.eventfiles import EventFiles, Line
+from botsieve.campaigns.topics import EventTopic
 from botsieve.registry import Registry
-from botsieve.settings import Settings
+from botsieve.settings import Settings, url_scheme
+from botsieve.transports import links_among
 
 
 class Inlet(Protocol):
@@ -34,4 +36,6 @@ class Inlet(Protocol):
 def open_inlets(
     texts: Sequence[str], settings: Settings, registry: Registry, once: bool
 ) -> list[Inlet]:
-    return [EventFiles(text, once) for text in dict.fromkeys(texts)]
+    topics = map(EventTopic, links_among(texts, settings, registry))
+    files = [text for text in dict.fromkeys(texts) if not url_scheme(text)]
+    return [*(EventFiles(text, once) for text in files), *topics]

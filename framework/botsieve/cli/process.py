@@ -4,9 +4,10 @@ import gc
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_OPEN_FILES = 1 << 16
 
 
 @contextmanager
@@ -38,6 +39,14 @@ def tune_for_watching() -> None:
     tune_for_streaming()
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     gc.set_threshold(20_000)  # A service cannot leave its garbage to the exit.
+    import resource
+
+    # Every sensor keeps files open, and the usual soft limit is only 1,024.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        with suppress(OSError, ValueError):
+            wanted = min(hard, _OPEN_FILES) if hard >= 0 else _OPEN_FILES
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def yield_to_others(niceness: int) -> None:

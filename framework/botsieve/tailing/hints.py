@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import islice
 
 from watchdog.events import (
     FileCreatedEvent,
@@ -11,6 +12,9 @@ from watchdog.events import (
     FileSystemEventHandler,
 )
 from watchdog.observers import Observer
+
+_MAX_FOLDERS = 16
+"""Each takes two threads, and one of the 128 inotify instances that a user usually has."""
 
 
 class Hints(FileSystemEventHandler):
@@ -28,7 +32,7 @@ class Hints(FileSystemEventHandler):
     def watch(self, folders: Iterable[str]) -> None:
         """A link gives no events, and neither does a folder that was replaced."""
         found = set()
-        for folder in folders:
+        for folder in islice(folders, _MAX_FOLDERS):
             with suppress(OSError):
                 found.add((os.path.realpath(folder), os.stat(folder).st_ino))  # noqa: PTH116
         if found != self._folders:

@@ -49,9 +49,15 @@ class LiveAllow:
         self._next_expiry: datetime | None = None
         self._next_dns = self._next_save = 0.0
         self._polled = False
+        self._unpolled: set[str] = set()
         self._stamp = self._stamps()
         self._rules = RuleSet.read(self._stamp)
         self._apply()
+
+    def include(self, sensor: str, paths: Sequence[str]) -> None:
+        """Add a sensor. The next `poll` names it."""
+        self._sensors, self.lists[sensor] = {**self._sensors, sensor: paths}, Allowlist()
+        self._unpolled |= self._apply() | {sensor}
 
     def _stamps(self) -> dict[Path, object]:
         listed = [Path(path).expanduser() for path in self._settings.allow]
@@ -93,7 +99,7 @@ class LiveAllow:
         if not self._polled:  # What was hidden until now is a replay, counted the first time.
             self._polled = True
             self.take_counts()
-        changed: set[str] = set()
+        changed, self._unpolled = self._unpolled, set()
         if (stamp := self._stamps()) != self._stamp:
             self._stamp = stamp
             try:

@@ -23,12 +23,16 @@ class Chores:
     def hurry(self) -> None:
         self._beat_at = self._look_at = 0.0
 
-    def beat(self, every_seconds: float, host: str, sensors: Mapping[str, Sensor]) -> None:
+    def beat(
+        self, every_seconds: float, host: str, watcher: str, sensors: Mapping[str, Sensor]
+    ) -> None:
         if every_seconds and (now := time.monotonic()) >= self._beat_at:
             self._beat_at = now + every_seconds
             flows = {name: sensor.intake.totals["flows"] for name, sensor in sensors.items()}
             text = f"{host} is watching {counted(len(sensors), 'sensor')}"
-            self._tell(None, "heartbeat", text, severity="low", host=host, flows=flows)
+            self._tell(
+                None, "heartbeat", text, severity="low", host=host, flows=flows, watcher=watcher
+            )
 
     def look_around(
         self, sensors: Mapping[str, Sensor], allow_problem: str | None, some_failed: bool

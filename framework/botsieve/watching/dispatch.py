@@ -6,7 +6,6 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain
 from typing import Any
 
 from botsieve.contracts import Event
@@ -16,20 +15,21 @@ from botsieve.health import health_event
 from botsieve.jsonl import EventLines, event_lines
 from botsieve.watching.database import fact, set_fact
 from botsieve.watching.incidents import keep_incidents
+from botsieve.watching.linking import Linker
 from botsieve.watching.sensor import Sensor
 from botsieve.watching.store import Store
 
 log = logging.getLogger(__name__)
 _REPEAT_SECONDS = 3600
 _FAILURES = ("unreadable", "plugin_failed", "sensor_failed")
-_REPEATING = (*_FAILURES, "not_judged", "disk")
+_REPEATING = (*_FAILURES, "not_judged", "disk", "too_many_sensors")
 """Troubles that are found again and again while they last."""
 _MAX_RECENT, _MAX_WAITING = 20, 1000
 
 
 class Dispatch:
-    def __init__(self, store: Store, outbox: Outbox) -> None:
-        self._store, self._outbox = store, outbox
+    def __init__(self, store: Store, outbox: Outbox, linker: Linker) -> None:
+        self._store, self._outbox, self._linker = store, outbox, linker
         self._health: deque[Event] = deque(maxlen=_MAX_WAITING)
         self._recent: list[Event] = fact(store.connection, "health") or []
         self._told: dict[object, float] = {}
@@ -68,28 +68,32 @@ class Dispatch:
         """Raises OSError or sqlite3.Error, and can then be called again."""
         for event in self._outbox.health():
             self._add(event)
-        if not (sensor or self._health or self._facts):
+        linker = self._linker
+        runs: list[Sequence[Event]] = list(sensor.events if sensor else ())
+        incidents = [e for run in runs if not isinstance(run, EventLines) for e in run]
+        linker.expect(incidents)
+        if not (sensor or self._health or self._facts or linker.is_due):
             return
         store, connection = self._store, self._store.connection
-        runs: list[Sequence[Event]] = [*(sensor.events if sensor else ()), list(self._health)]
         change = sensor.prepare(final) if sensor else None
         try:
             with transaction(connection):
                 if sensor and change:
                     store.save(sensor.name, change)
-                plain = (run for run in runs if not isinstance(run, EventLines))
-                keep_incidents(connection, chain.from_iterable(plain))
+                keep_incidents(connection, incidents)
+                runs += linker.save(incidents), list(self._health)
                 text = b"".join(map(event_lines, runs))
                 if text:
                     self._outbox.enqueue(connection, EventLines(text))
                 for name, value in self._facts.items():
                     set_fact(connection, name, value)
         finally:
-            if change and change.snapshot:
+            if change and any(part.snapshot for part in (change, *change.parts.values())):
                 with suppress(OSError, sqlite3.Error):
                     store.tidy()
         if sensor and change:
             sensor.committed(change)
+        linker.committed()
         self._health.clear()
         self._stored, self._facts = self._stored | self._facts, {}
         if text:

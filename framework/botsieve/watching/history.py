@@ -26,7 +26,9 @@ Given = tuple[pa.RecordBatch, str, list[str]]
 
 
 class History:
-    def __init__(self, sensor: str, setup: Setup, store: Store, workers: Workers) -> None:
+    def __init__(self, sensor: str, key: str, setup: Setup, store: Store, workers: Workers) -> None:
+        self.key = key
+        """What the store keeps it under."""
         self._sensor, self._store, self._workers = sensor, store, workers
         self.setup, self.pipeline = setup, setup.pipeline(sensor)
         self._repeats, self._allowed = Repeats(), Allowlist()
@@ -48,7 +50,7 @@ class History:
                 self.setup = self.setup.as_it_was(saved["setup"])
             except ModelError as error:
                 exact = False
-                if next(self._store.journal(self._sensor), None):
+                if next(self._store.journal(self.key), None):
                     tell("history_changed", f"{error}; the latest flows were judged again")
             self.pipeline = self.setup.pipeline(self._sensor)
             self.pipeline.set_state(saved["pipeline"])
@@ -64,7 +66,7 @@ class History:
         self.snapshot_bytes = path.stat().st_size
 
     def _replay(self) -> None:
-        for data in self._store.journal(self._sensor):
+        for data in self._store.journal(self.key):
             self._journal_bytes += len(data)
             for entry in unpack(data)["entries"]:
                 if isinstance(entry, tuple):
@@ -152,12 +154,14 @@ class History:
                 "repeats": self._repeats.get_state(),
                 "allowed": self._allowed.get_state(),
             }
-            change.snapshot = self._store.write_snapshot(self._sensor, document)
+            change.snapshot = self._store.write_snapshot(self.key, document)
         elif self._unsaved:
             change.journal = pack({"entries": list(_joined(self._unsaved))})
 
     def committed(self, change: Record) -> None:
         self._unsaved, self._unsaved_bytes = [], 0
+        while len(self._latest) > 1:  # They were judged, so no failure is to be found in them.
+            self._latest.popleft()
         self._journal_bytes += len(change.journal)
         if change.snapshot:
             self._journal_bytes = 0

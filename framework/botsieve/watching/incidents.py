@@ -19,14 +19,22 @@ MAX_CLOSED = 2000
 def read_incidents(state: Path) -> list["Event"]:
     """In the order in which they opened. Safe while the watcher runs."""
     with reading(state) as connection:
-        rows = connection.execute("SELECT event FROM incidents ORDER BY rowid")
-        return [json.loads(event) for (event,) in rows]
+        return stored_incidents(connection)
+
+
+def stored_incidents(connection: sqlite3.Connection) -> list["Event"]:
+    rows = connection.execute("SELECT event FROM incidents ORDER BY rowid")
+    return [json.loads(event) for (event,) in rows]
 
 
 def read_paths(state: Path) -> dict[str, list[str]]:
-    """Each sensor's PATHs, made absolute."""
+    """Each sensor's PATHs, made absolute. One that a column names has those of its log."""
     with reading(state) as connection:
-        return fact(connection, "paths") or {}
+        paths: dict[str, list[str]] = fact(connection, "paths") or {}
+        for name, progress in connection.execute("SELECT name, progress FROM sensors"):
+            for found in json.loads(progress).get("found", ()) if name in paths else ():
+                paths.setdefault(found, paths[name])
+        return paths
 
 
 def keep_incidents(connection: sqlite3.Connection, events: Iterable["Event"]) -> None:

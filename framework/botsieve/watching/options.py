@@ -4,6 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+PRINTING = "file:-"
+"""The sink of a watcher that was given none."""
+
 
 @dataclass(frozen=True)
 class WatchOptions:

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from botsieve.errors import SourceError
-from botsieve.reading.remote import shown
 from botsieve.settings import Settings, url_scheme
+from botsieve.transports import links_among
 from botsieve.watching.setup import Setup
-from botsieve.watching.streams import links_among
 
 
 class Plan(NamedTuple):
@@ -26,12 +25,7 @@ class Plan(NamedTuple):
         for name, texts in self.sensors.items():
             paths = found.setdefault(name := name or host, [])
             for text in texts:
-                if scheme := url_scheme(text):
-                    if scheme not in setup.registry.names("transport"):
-                        raise SourceError(
-                            f"{shown(text)}: watch follows local files and transports such as "
-                            "kafka://; score reads other URLs"
-                        )
+                if url_scheme(text):
                     paths.append(text)
                     continue
                 path = Path(os.path.abspath(os.path.expanduser(text)))  # noqa: PTH100, PTH111
@@ -42,5 +36,5 @@ class Plan(NamedTuple):
                 if not text or not (expected or os.path.lexists(path)):
                     raise SourceError(f"{text}: no such file or folder")
                 paths.append(str(path))
-            links_among(paths, setup)
+            links_among(paths, setup.settings, setup.registry)
         return found

@@ -1,22 +1,27 @@
 """One watched sensor. Its positions, history and events are committed together."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
+from functools import partial
 from typing import Any
 
-from botsieve.contracts import Event
+from botsieve.contracts import Event, Wanted
 from botsieve.jsonl import EventLines
+from botsieve.parsing.tabular.names import wants_dataset
+from botsieve.pipeline import Pipeline
+from botsieve.reading.sensors import with_sensor
 from botsieve.settings import url_scheme
-from botsieve.tailing.lookout import Lookout, Tell
+from botsieve.tailing.lookout import Lookout
 from botsieve.tailing.tailer import Tailer
-from botsieve.triage.allow import Allowlist
-from botsieve.watching.history import Given, History
+from botsieve.transports import links_among
+from botsieve.watching.histories import Histories, Services
+from botsieve.watching.history import Given
 from botsieve.watching.intake import Intake
 from botsieve.watching.setup import Setup
-from botsieve.watching.store import Record, Store
-from botsieve.watching.streams import Streams, links_among
+from botsieve.watching.store import Record
+from botsieve.watching.streams import Streams
 from botsieve.watching.vitals import Vitals
-from botsieve.workers import Workers
 
 _COMMIT_SECONDS = 1.0
 """How long flows that led to no event may go uncommitted. After a crash they are read again."""
@@ -29,26 +34,18 @@ _MAX_SHOWN = 20
 
 
 class Sensor:
-    def __init__(
-        self,
-        name: str,
-        setup: Setup,
-        store: Store,
-        workers: Workers,
-        tell: Tell,
-        wake: Callable[[], None],
-    ) -> None:
+    def __init__(self, name: str, setup: Setup, services: Services) -> None:
+        store, tell, self._allowed = services.store, partial(services.tell, name), services.allowed
         self.name, saved = name, store.load(name)
         tracks = filter(None, saved.tracks.values())
         lookout = Lookout(tracks, saved.progress.get("lookout", {}), store.folder, tell)
         self.tailer = Tailer(lookout, tell)
-        self.streams = Streams(saved.progress.get("streams", {}), tell, wake)
-        self.history = History(name, setup, store, workers)
+        self.streams = Streams(saved.progress.get("streams", {}), tell, services.wake)
         with store.reporting():
-            if saved.snapshot:
-                self.history.restore(saved.snapshot, tell)
-            self.intake = Intake(self.tailer, self.streams, saved, workers, tell)
-        self.intake.bind(setup, self.history.pipeline.wanted)
+            self.histories = histories = Histories(name, setup, saved, services)
+            self.intake = Intake(self.tailer, self.streams, saved, services.workers, tell)
+        self._wanted = _wanted(histories.own.pipeline, histories.splits)
+        self.intake.bind(setup, self._wanted)
         self.is_new = not saved.snapshot
         self.vitals = Vitals(self.intake.totals, tell)
         self.events: list[Sequence[Event]] = []
@@ -60,27 +57,34 @@ class Sensor:
 
     def try_out(self, setup: Setup) -> None:
         """Raise if this sensor could not go on with `setup`."""
-        if not setup.judges_as(self.history.setup, self.name):
-            self.history.try_out(setup)
+        for name, history in self.histories.all.items():
+            if not setup.judges_as(history.setup, name):
+                history.try_out(setup)
         current = {track.series for track in self.tailer.shown()} | self.streams.series
         for series in current & self.intake.feeds.keys():
             self.intake.feeds[series].try_out(setup.sources, setup.pipeline(self.name).wanted)
 
-    def change(self, setup: Setup, paths: Sequence[str], archives: bool) -> None:
-        wanted = setup.pipeline(self.name).wanted
-        self.streams.follow(links_among(paths, setup))
+    def change(self, setup: Setup, paths: Sequence[str], archives: bool, splits: bool) -> None:
+        """With `splits`, flows belong to the sensor that their column names."""
+        wanted = _wanted(setup.pipeline(self.name), splits)
+        self.streams.follow(links_among(paths, setup.settings, setup.registry))
         files = [path for path in paths if not url_scheme(path)]
         self.tailer.lookout.follow(files, setup.sources, wanted, archives)
         self.tailer.retry()
         self.tailer.look()
-        if wanted != self.history.pipeline.wanted:
+        if wanted != self._wanted:
             self._judge(self.intake.flush())
-        self.history.change(setup)
+        for history in self.histories.all.values():
+            history.change(setup)
+        self.histories.splits, self._wanted = splits, wanted
         self.intake.bind(setup, wanted)
 
-    def allow(self, allowed: Allowlist) -> None:
-        if revisions := self.history.allow(allowed):
-            self.events.append([revision.event() for revision in revisions])
+    def allow(self, changed: Container[str] | None = None) -> None:
+        """Take up the allow-lists of those sensors, or of all."""
+        for name, history in self.histories.all.items():
+            is_new = changed is None or name in changed
+            if is_new and (revisions := history.allow(self._allowed(name))):
+                self.events.append([revision.event() for revision in revisions])
 
     def step(self, seconds: float) -> bool:
         """Read and judge for about so long. Gives whether more is waiting."""
@@ -94,16 +98,17 @@ class Sensor:
         return self.intake.is_behind
 
     def _judge(self, given: Iterable[Given]) -> None:
-        history = self.history
-        for scored in history.run(given):
+        histories = self.histories
+        for scored in histories.run(given):
             self.vitals.add(scored.flows)
-            events = scored.events(history.setup.settings.emit)
+            events = scored.events(histories.own.setup.settings.emit)
             if isinstance(events, EventLines):
                 self.events += [r if kind == "verdict" else list(r) for kind, r in events.runs()]
             elif events:
                 self.events.append(events)
-        self.intake.totals["repeated"] += history.repeated
-        history.repeated = 0
+        for history in histories.all.values():
+            self.intake.totals["repeated"] += history.repeated
+            history.repeated = 0
 
     def is_due(self) -> bool:
         waited = time.monotonic() - self._committed_at
@@ -117,7 +122,7 @@ class Sensor:
             return False
         behind = self._behind_since != self._status.get("behind_since")
         moved = self.streams.changed or bool(self.tailer.catalog.changed)
-        return behind or moved or not self.history.is_saved
+        return behind or moved or not self.histories.is_saved
 
     def prepare(self, final: bool) -> Record:
         self._began = time.monotonic()
@@ -129,12 +134,12 @@ class Sensor:
             {key: catalog.tracks.get(key) for key in catalog.changed},
             {series: feed.dump() for series, feed in intake.feeds.items() if feed.changed},
         )
-        self.history.prepare(change, final)
+        self.histories.prepare(change, final)
         return change
 
     def committed(self, change: Record) -> None:
         self.is_new = False
-        self.history.committed(change)
+        self.histories.committed(change)
         self.tailer.catalog.changed.clear()
         self.streams.committed()
         for feed in self.intake.feeds.values():
@@ -146,9 +151,11 @@ class Sensor:
     def _describe(self) -> dict[str, Any]:
         unread = {track: self.tailer.unread_bytes(track) for track in self.tailer.shown()}
         unread |= {one.track: one.subscription.unread_bytes for one in self.streams.open}
-        shed = self.history.pipeline.shed()
+        pipelines, shed = [one.pipeline for one in self.histories.all.values()], Counter[str]()
+        for pipeline in pipelines:
+            shed.update(pipeline.shed())
         for feed in self.intake.feeds.values():
-            shed |= feed.shed()
+            shed.update(feed.shed())
         return {
             "files": [
                 {"path": track.path, "flows": track.flows, "rejected": track.rejected}
@@ -159,7 +166,7 @@ class Sensor:
             "behind_since": self._behind_since,
             "read_at": self._read_at,
             "waiting_for": self.tailer.waiting_for,
-            "hidden": self.history.pipeline.hidden,
+            "hidden": sum(pipeline.hidden for pipeline in pipelines),
             "shed": shed,
         }
 
@@ -167,3 +174,8 @@ class Sensor:
         self.intake.close()
         self.tailer.close()
         self.streams.close()
+
+
+def _wanted(pipeline: Pipeline, splits: bool) -> Wanted:
+    plain = pipeline.wanted
+    return with_sensor(plain) if splits and not wants_dataset(plain) else plain

@@ -39,6 +39,7 @@ def read_status(folder: Path) -> dict[str, Any]:
                 {"name": name, "paths": paths, "failure": failures.get(name)}
                 | {count: totals.get(count, 0) for count in COUNTS}
                 | {
+                    "found": progress.get("found", {}),
                     "hidden": status.get("hidden", 0),
                     "unread_bytes": status.get("unread_bytes", 0),
                     "lag_seconds": round(now - behind, 1) if behind else 0,

@@ -51,6 +51,8 @@ class Record:
     """The name of its file. A new one empties the journal."""
     journal: bytes = b""
     """What to add."""
+    parts: dict[str, "Record"] = field(default_factory=dict)
+    """For the sensors that a column of its logs names, by their keys."""
 
 
 class Store:
@@ -170,6 +172,8 @@ class Store:
             run("DELETE FROM journal WHERE sensor = ?", (sensor,))
         elif change.journal:
             run("INSERT INTO journal VALUES (NULL, ?, ?)", (sensor, change.journal))
+        for key, part in change.parts.items():
+            self.save(key, part)
 
     def tidy(self) -> None:
         """Delete the snapshots that were replaced, or never committed."""

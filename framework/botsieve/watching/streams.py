@@ -5,25 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from botsieve.errors import SettingsError
 from botsieve.reading.logfile import HEAD_BYTES
 from botsieve.reading.sources import Sources
 from botsieve.tailing.lookout import Tell
 from botsieve.tailing.tracks import Track
-from botsieve.transports import Link, Subscription, is_transport
-from botsieve.watching.setup import Setup
+from botsieve.transports import Link, Subscription
 
 log = logging.getLogger(__name__)
-
-
-def links_among(paths: Sequence[str], setup: Setup) -> list[Link]:
-    """Raises if a URL or its options are wrong."""
-    links: dict[str, Link] = {}
-    for url in dict.fromkeys(path for path in paths if is_transport(path, setup.registry)):
-        link = Link(url, setup.settings, setup.registry)
-        if links.setdefault(link.name, link) is not link:
-            raise SettingsError(f"two PATHs are called {link.name}; give each a name option")
-    return list(links.values())
 
 
 @dataclass(eq=False)

@@ -34,6 +34,10 @@ class Vitals:
         self._totals["not_judged"] += self._foreign.count - before
 
     def check(self, silent_seconds: float, final: bool = False) -> None:
+        self.check_growth(silent_seconds)
+        self._check_judged(time.monotonic() - self._began, final)
+
+    def check_growth(self, silent_seconds: float) -> None:
         now = time.monotonic()
         if (records := self._records()) != self._seen:
             if self._silent:
@@ -42,7 +46,6 @@ class Vitals:
         elif silent_seconds and not self._silent and now - self._grew_at > silent_seconds:
             self._silent = True
             self._tell("silent", f"no record has been logged for {silent_seconds:,g} s")
-        self._check_judged(now - self._began, final)
 
     def _check_judged(self, seconds: float, final: bool) -> None:
         new = self._totals - self._before

@@ -7,7 +7,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
 from pathlib import Path
 
 from botsieve.delivery import Outbox, queue_status
@@ -15,11 +14,14 @@ from botsieve.errors import BotsieveError, OutputError, SourceError
 from botsieve.registry import Registry
 from botsieve.summary import counted
 from botsieve.tailing.hints import Hints
+from botsieve.triage.allow import Allowlist
 from botsieve.triage.live import LiveAllow
 from botsieve.watching.chores import Chores
 from botsieve.watching.database import NAME, StateError, fact
 from botsieve.watching.dispatch import Dispatch
 from botsieve.watching.failures import Failures
+from botsieve.watching.histories import Services
+from botsieve.watching.linking import Linker
 from botsieve.watching.plan import Plan
 from botsieve.watching.sensor import Sensor
 from botsieve.watching.setup import Setup
@@ -29,7 +31,8 @@ from botsieve.workers import Workers
 
 log = logging.getLogger(__name__)
 POLL_SECONDS = 0.2
-_STEP_SECONDS = 0.2
+_STEP_SECONDS, _ROUND_SECONDS = 0.2, 1.0
+"""The most that one sensor reads for in a turn, and that all together do, but for a block each."""
 _PAUSE_SECONDS = 5
 _ROOM_BYTES = 2 << 20
 """A paused watcher waits for this much more, so that it does not pause again at once."""
@@ -52,7 +55,9 @@ class Watcher:
         self._plan, self._signals, self._archives = plan, signals, archives
         self.sensors: dict[str, Sensor] = {}
         self._paused: str | None = None
-        settings = (planned := plan()).settings
+        self._behind = len((planned := plan()).sensors)
+        """How many sensors had more to read after the last turn."""
+        settings = planned.settings
         self._setup = Setup.load(settings, registry or Registry())
         with ExitStack() as stack:
             self._store = store = stack.enter_context(closing(Store(folder)))
@@ -63,14 +68,16 @@ class Watcher:
                 self._paths = planned.paths(self._host, known, self._setup)
                 self._outbox = Outbox(folder / NAME, settings, self._setup.registry)
                 stack.callback(self._outbox.close)
-                self._dispatch = Dispatch(store, self._outbox)
+                self._linker = Linker(store, settings)
+                self._dispatch = Dispatch(store, self._outbox, self._linker)
                 self._failures, self._chores = Failures(self._dispatch), Chores(self._dispatch)
                 self._allow = LiveAllow(settings, folder, self._paths)
                 stack.callback(self._release)
                 self._dispatch.note("host", self._host)
                 self._dispatch.note("paths", self._paths)
-                for name in self._paths:
-                    self._open(name)
+                self._dispatch.note("watcher", self._linker.watcher)
+                self._splits = "" in planned.sensors
+                self._open_all()
             self.close = stack.pop_all().close
 
     def _release(self) -> None:
@@ -79,21 +86,42 @@ class Watcher:
         for sensor in self.sensors.values():
             sensor.close()
 
+    def _open_all(self) -> None:
+        """Logs that cannot be read are an error only if no sensor's can."""
+        errors: dict[str, SourceError] = {}
+        for name in self._paths:
+            try:
+                self._open(name)
+            except SourceError as error:
+                errors[name] = error
+        for name, problem in errors.items():
+            if len(errors) == len(self._paths):
+                raise problem
+            with self._guarding(name):
+                raise problem
+
+    def _allowed(self, sensor: str) -> Allowlist:
+        """Also for one that a column names."""
+        if sensor not in self._allow.lists:
+            self._allow.include(sensor, self._paths.get(self._host, ()))
+        return self._allow.lists[sensor]
+
     def _open(self, name: str) -> None:
         setup = self._failures.setups.get(name, self._setup)
-        tell = partial(self._dispatch.tell, name)
-        sensor = Sensor(name, setup, self._store, self._workers, tell, self._signals.wake)
-        self.sensors[name] = sensor
+        lent = self._store, self._workers, self._dispatch.tell, self._allowed, self._signals.wake
+        self.sensors[name] = sensor = Sensor(name, setup, Services(*lent))
         self._apply(sensor, setup)
         if not (sensor.tailer.all_series or sensor.tailer.expecting or sensor.streams.open):
             log.warning("no flow log in %s yet", ", ".join(self._paths[name]))
 
     def _apply(self, sensor: Sensor, setup: Setup) -> None:
-        sensor.change(setup, self._paths[sensor.name], self._archives)
+        sensor.histories.taken = self._paths.keys() - {sensor.name}
+        splits = self._splits and sensor.name == self._host
+        sensor.change(setup, self._paths[sensor.name], self._archives, splits)
         problems = sensor.tailer.lookout.problems
         if sensor.is_new and problems and not (sensor.tailer.all_series or sensor.streams.open):
             raise SourceError(problems[0])
-        sensor.allow(self._allow.lists[sensor.name])
+        sensor.allow()
         self._commit(sensor)
 
     def run(self, once: bool = False) -> None:
@@ -130,10 +158,13 @@ class Watcher:
         """Give each sensor its share of the time. True if one has more to read."""
         if not self._may_read():
             return False
-        changed, behind = self._allow.poll(), False
+        changed, behind = set(self._allow.poll()), 0
+        share = min(_STEP_SECONDS, _ROUND_SECONDS / max(self._behind, 1))
         if changed:
             self._outbox.allow(self._allow.lists)
         for name in self._paths:
+            if self._signals.stop and not changed:
+                break
             failure = name in self._failures
             if failure and not self._failures.is_due(name):
                 continue
@@ -141,22 +172,24 @@ class Watcher:
                 if name not in self.sensors:
                     self._open(name)
                 sensor = self.sensors[name]
-                if name in changed:
-                    sensor.allow(self._allow.lists[name])
+                if changed:
+                    sensor.allow(changed)
                 if self._paused:
                     continue
                 # After a failure, each block is committed, so that all before the bad one counts.
-                more = sensor.step(0 if failure else _STEP_SECONDS)
-                sensor.vitals.check(self._setup.settings.watch.silent_seconds)
+                more = sensor.step(0 if failure else share)
+                sensor.vitals.check(silent_seconds := self._setup.settings.watch.silent_seconds)
+                sensor.histories.check(silent_seconds)
                 if failure or sensor.is_due():
                     self._commit(sensor)
                 if failure and not more:
                     self._failures.end(name)
-                behind |= more
+                behind += more
+        self._behind = behind
         self._do_chores()
         self._commit()
         retrying = any(map(self._failures.is_due, self._failures.messages()))
-        return (behind or retrying) and not self._paused
+        return (behind > 0 or retrying) and not self._paused
 
     @contextmanager
     def _guarding(self, name: str) -> Iterator[None]:
@@ -166,7 +199,7 @@ class Watcher:
         except (BotsieveError, MemoryError, OSError) as error:
             if sensor := self.sensors.pop(name, None):
                 sensor.close()
-            self._failures.add(name, error, sensor.history if sensor else None)
+            self._failures.add(name, error, sensor.histories.latest if sensor else None)
 
     def _commit(self, sensor: Sensor | None = None, final: bool = False) -> None:
         """What cannot be written stays in memory, and nothing more is read until it can be."""
@@ -186,7 +219,10 @@ class Watcher:
         self._dispatch.tell(None, "disk", f"{reason}; reading waits for room", severity="high")
 
     def _may_read(self) -> bool:
-        needed = max((sensor.history.snapshot_bytes for sensor in self.sensors.values()), default=0)
+        sizes = (
+            [h.snapshot_bytes for h in s.histories.all.values()] for s in self.sensors.values()
+        )
+        needed = max(map(sum, sizes), default=0)
         needed += _ROOM_BYTES if self._paused else 0
         if shortage := self._store.shortage(self._setup.settings.watch.free_disk_mb, needed):
             self._pause(shortage)
@@ -208,7 +244,8 @@ class Watcher:
 
     def _do_chores(self) -> None:
         self._dispatch.note("failures", self._failures.messages())
-        self._chores.beat(self._setup.settings.watch.heartbeat_seconds, self._host, self.sensors)
+        every = self._setup.settings.watch.heartbeat_seconds
+        self._chores.beat(every, self._host, self._linker.watcher, self.sensors)
         self._chores.look_around(self.sensors, self._allow.problem, bool(self._failures))
 
     def reload(self) -> None:
@@ -228,6 +265,7 @@ class Watcher:
         self._allow.close()
         self._outbox.allow(allow.lists)
         self._setup, self._paths, self._allow = setup, paths, allow
+        self._splits, self._linker.settings = "" in planned.sensors, settings
         self._failures = Failures(self._dispatch)
         self._chores.hurry()
         self._dispatch.forget_told()

@@ -82,5 +82,7 @@ def _sensor(sensor: dict[str, Any]) -> Iterator[str]:
             f"  {file['path']}: {counted(file['flows'], 'flow')}, {file['rejected']:,} rejected, "
             f"{counted(file['unread_bytes'], 'byte')} unread"
         )
+    for name, flows in sensor["found"].items():
+        yield f"  Its logs name the sensor {name}: {counted(flows, 'flow')}"
     if shed := [f"{count:,} {table}" for table, count in sensor["shed"].items() if count]:
         yield f"  Full tables forgot {', '.join(shed)}"

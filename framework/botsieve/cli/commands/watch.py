@@ -11,7 +11,7 @@ import click
 from botsieve.cli.common import reading_options, scoring_options, sensor_option
 from botsieve.cli.process import tune_for_watching, yield_to_others
 from botsieve.errors import SettingsError
-from botsieve.watching.options import listen_address, state_folder
+from botsieve.watching.options import PRINTING, listen_address, state_folder
 from botsieve.watching.signals import Signals
 
 state_option = click.option(
@@ -76,7 +76,7 @@ def watch(
                 raise SettingsError(f"{config}: no sensor has paths, and no PATH was given")
             if not sensors:
                 raise click.UsageError("give a log file or folder to watch")
-            return Plan(replace(settings, sinks=settings.sinks or ["file:-"]), sensors)
+            return Plan(replace(settings, sinks=settings.sinks or [PRINTING]), sensors)
 
         options = plan().settings.watch
         folder = state_folder(state, options)
