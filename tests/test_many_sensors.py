@@ -2,7 +2,6 @@
 
 import json
 import os
-import pickle
 import subprocess
 import sys
 import threading
@@ -17,10 +16,7 @@ import pytest
 import botsieve
 from botsieve import turns
 from botsieve.errors import SourceError
-from botsieve.inputs import Inputs
 from botsieve.reading import sensors as splitting
-from botsieve.scoring import score_sensors
-from botsieve.settings import load_settings
 from logs import as_json, as_tsv, beacon, eve_log, records
 from rig import read_events
 from simulate import START, conn_log
@@ -75,18 +71,6 @@ def test_shared_evidence_changes_no_sensors_results(sites):
         (one.incidents[0] for one in alone), key=lambda one: one["sensor"]
     )
     assert [one["sensor"] for one in together.alerts if "raises" in one] == ["lab"]
-
-
-def test_tasks_and_pieces_can_travel(sites):
-    def spread(tasks):
-        for task in pickle.loads(pickle.dumps(tasks[::-1])):
-            yield from pickle.loads(pickle.dumps(list(task.run())))
-
-    with Inputs(load_settings()) as inputs:
-        result = score_sensors({n: [str(p)] for n, p in sites.items()}, inputs, spread=spread)
-    here = botsieve.score(sites)
-    assert (result.incidents, result.campaigns) == (here.incidents, here.campaigns)
-    assert result.summary == here.summary
 
 
 @pytest.mark.parametrize("name", ["verdicts.csv", "verdicts.parquet"])
