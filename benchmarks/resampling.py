@@ -16,7 +16,6 @@ from imblearn.over_sampling import SMOTE, BorderlineSMOTE
 from imblearn.under_sampling import TomekLinks
 from sklearn.datasets import make_classification
 from sklearn.metrics import f1_score
-from threadpoolctl import threadpool_limits
 
 import botsieve
 import timing
@@ -119,11 +118,8 @@ def main() -> None:
     print("| --- | --- | --- | --- | --- | --- | --- |")
     X, y = simulated()
     GBDT(2).fit(X[:2000], y[:2000])  # Compiling is not part of the comparison.
-    with threadpool_limits(1):
-        compare("Simulated", X, y)
-        compare(
-            "CTU-13 scenario 6", **np.load(timing.built("resampling-campus.npz", "resampling.py"))
-        )
+    compare("Simulated", X, y)
+    compare("CTU-13 scenario 6", **np.load(timing.built("resampling-campus.npz", "resampling.py")))
 
 
 if __name__ == "__main__":

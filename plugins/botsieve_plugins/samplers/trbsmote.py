@@ -87,10 +87,11 @@ class Rounds:
     """
 
     def __init__(self, options: TRBSmote, X: Array, y: Array) -> None:
-        self.X, self._y, self._options = np.ascontiguousarray(X), y, options
+        self.X, self._options = np.ascontiguousarray(X), options
         self._index = Index(self.X)
         order = self._index.order.astype(np.intp)
-        self._members = [order[y[order] == code] for code in range(y.max() + 1)]
+        self._is = [y == code for code in range(y.max() + 1)]
+        self._members = [order[own[order]] for own in self._is]
         self._lists = np.empty((0, 3 * options.m_neighbors), np.int32)
         self._places = np.full(len(y), -1)
 
@@ -106,7 +107,7 @@ class Rounds:
         }
 
     def _sizes(self, present: Array) -> dict[int, int]:
-        return dict(enumerate(np.bincount(self._y, present).astype(int).tolist()))
+        return {code: int(np.count_nonzero(present & own)) for code, own in enumerate(self._is)}
 
     def topped_up(self, chosen: Array, random: np.random.Generator) -> Array:
         present = chosen.copy()
@@ -117,7 +118,7 @@ class Rounds:
 
     def without_links(self, present: Array) -> Array:
         sizes = self._sizes(present)
-        is_major = self._y == max(sizes, key=sizes.__getitem__)
+        is_major = self._is[max(sizes, key=sizes.__getitem__)]
         # A link has a row on each side, so it is enough to look from the side with fewer.
         side = min(present & is_major, present & ~is_major, key=np.count_nonzero)
         rows = np.flatnonzero(side)
@@ -142,9 +143,9 @@ class Rounds:
 
     def _grown(self, code: int, lacking: int, present: Array, random: np.random.Generator) -> Array:
         real = self._members[code][present[self._members[code]]]
-        others, own = present & (self._y != code), self.X.take(real, axis=0)
+        others, own = present & ~self._is[code], self.X.take(real, axis=0)
         if len(real) < 2:
-            return own[:0]
+            return self.X[:0]
         m = min(self._options.m_neighbors, int(np.count_nonzero(present)) - 1)
         strangers = others[self._neighbours(real, present, m)].sum(axis=1)
         # New rows only add to a row's friends. One that is safe stays so, and is not asked again.
