@@ -8,7 +8,7 @@ import pytest
 
 import botsieve
 import namelogs
-from logs import beacon, eve_log, json_lines, small_log
+from logs import as_tsv, beacon, eve_log, json_lines, records, small_log
 from namelogs import Lookup
 from simulate import BEACON_HOST, CONTROLLER, ORPHAN_HOST, START, conn_log
 
@@ -145,6 +145,23 @@ def test_explain_sends_nothing_and_reads_a_pipe_once(run, write, tmp_path):
     config = write('sinks = ["file:out.jsonl"]', "botsieve.toml")
     assert PEER in run("explain", HOST, "-", "--config", config, stdin=small_log(60)).stdout
     assert not (tmp_path / "out.jsonl").exists()
+
+
+def test_a_log_with_a_sensor_column_keeps_its_sites_apart_and_its_names(run, write, tmp_path):
+    sites = {"hq": records(small_log(60))[0], "lab": records(small_log(45))[0]}
+    rows = [row | {"sensor": name} for name, own in sites.items() for row in own]
+    log = write(as_tsv(sorted(rows, key=lambda row: row["ts"])))
+    write(namelogs.zeek_dns([Lookup("c2.example.com")]), "dns.log")
+    found = parsed(run("explain", HOST, log, "--format", "jsonl"))
+    counts = {one["sensor"]: one["peers"][0]["logged_flows"] for one in found}
+    assert counts == {"hq": 60, "lab": 45}
+    (whole,) = parsed(run("explain", HOST, "--sensor", f"all={log}", "--format", "jsonl"))
+    assert whole["peers"][0]["logged_flows"] == 105
+    run("score", log, "--report", page := tmp_path / "report.html")
+    assert "c2.example.com" in page.read_text()
+    rules = write('[[rule]]\ndomain = "c2.example.com"\nsensor = "hq"', "allow.toml")
+    found = parsed(run("score", log, "--allow", rules, "--format", "jsonl"))
+    assert [one["sensor"] for one in found] == ["lab"]
 
 
 def test_explain_finds_names_in_real_logs(run, data, write):

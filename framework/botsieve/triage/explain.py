@@ -11,6 +11,7 @@ from botsieve.arrays import numbers, to_arrow
 from botsieve.contracts import Event, Wanted
 from botsieve.export import plain_batch
 from botsieve.inputs import Inputs
+from botsieve.reading.sensors import Naming
 from botsieve.schema import ADDRESS, FLOW_COLUMNS, IDENTITY
 from botsieve.settings import DEFAULT_SENSOR
 from botsieve.times import iso_times
@@ -30,15 +31,17 @@ def _address(text: str) -> pa.Scalar:
     return pa.scalar(address_number(text).to_bytes(16), ADDRESS)
 
 
-def _latest_flows(
-    host: str, channels: set[Channel], data: Any, inputs: Inputs, limit: int
-) -> dict[Channel, tuple[int, list[dict[str, Any]]]]:
-    """Each channel's number of flows, and the last few."""
-    counts = dict.fromkeys(channels, 0)
-    kept: dict[Channel, pa.RecordBatch] = {}
-    for flows in inputs.open_sensor(data, _WANTED)[0]:
-        flows = flows.filter(pc.equal(flows["src_ip"], _address(host)))
-        for channel in channels if flows.num_rows else ():
+class _Latest:
+    """Each channel's number of flows from one host, and the last few."""
+
+    def __init__(self, host: str, channels: set[Channel], limit: int) -> None:
+        self._host, self._limit = _address(host), limit
+        self.counts = dict.fromkeys(channels, 0)
+        self._kept: dict[Channel, pa.RecordBatch] = {}
+
+    def add(self, flows: pa.RecordBatch) -> None:
+        flows = flows.filter(pc.equal(flows["src_ip"], self._host))
+        for channel in self.counts if flows.num_rows else ():
             ip, port, proto = channel
             own = flows.filter(pc.equal(flows["dst_ip"], _address(ip)))
             if proto:
@@ -46,11 +49,33 @@ def _latest_flows(
             if port is not None and proto in (None, "tcp", "udp"):
                 own = own.filter(pc.equal(own["dst_port"], port))
             if own.num_rows:
-                counts[channel] += own.num_rows
-                own = pa.concat_batches([kept[channel], own]) if channel in kept else own
+                self.counts[channel] += own.num_rows
+                if channel in self._kept:
+                    own = pa.concat_batches([self._kept[channel], own])
                 order = np.argsort(numbers(own["start"]), kind="stable")
-                kept[channel] = own.take(to_arrow(order[max(len(order) - limit, 0) :]))
-    return {channel: (counts[channel], _rows(flows)) for channel, flows in kept.items()}
+                self._kept[channel] = own.take(to_arrow(order[max(len(order) - self._limit, 0) :]))
+
+    def rows(self, channel: Channel) -> list[dict[str, Any]]:
+        return _rows(self._kept[channel]) if channel in self._kept else []
+
+
+def _latest_flows(
+    incident: Event, channels: set[Channel], paths: Sequence[str], inputs: Inputs, limit: int
+) -> _Latest:
+    """An input may hold several sensors' flows, and two sites may use one address.
+
+    Where no flow names the incident's sensor, the user gave the whole input that name.
+    """
+    own, whole = (_Latest(incident["host"], channels, limit) for _ in range(2))
+    names, is_named = (incident["sensor"], incident["sensor"].partition("/")[2]), False
+    shares = inputs.split_sensors({DEFAULT_SENSOR: paths})
+    for share, data in shares.items():
+        if share in (*names, DEFAULT_SENSOR) or len(shares) == 1:
+            naming = Naming(DEFAULT_SENSOR, (), ())
+            for name, flows in inputs.open_named(share, data, _WANTED, naming)[0]:
+                is_named |= name in names
+                (own if name in names else whole).add(flows)
+    return own if is_named else whole
 
 
 def _rows(flows: pa.RecordBatch) -> list[dict[str, Any]]:
@@ -71,15 +96,12 @@ def with_details(
     """One host's incidents, with each peer's `names`, `logged_flows` and `latest_flows`."""
     host = incidents[0]["host"]
     channels = {_channel(peer) for incident in incidents for peer in incident["peers"]}
-    shares = inputs.split_sensors({DEFAULT_SENSOR: paths})  # An export may hold several sensors.
-    sensor = incidents[0]["sensor"]
-    data = shares.get(sensor) or shares.get(sensor.partition("/")[2]) or shares.get(DEFAULT_SENSOR)
-    flows = _latest_flows(host, channels, data, inputs, limit) if data else {}
+    latest = _latest_flows(incidents[0], channels, paths, inputs, limit)
     names = peer_names(paths, [(host, ip) for ip, _, _ in channels])
 
     def detailed(peer: dict[str, Any]) -> dict[str, Any]:
-        count, latest = flows.get(_channel(peer), (0, []))
-        details = {"logged_flows": count, "latest_flows": latest}
+        channel = _channel(peer)
+        details = {"logged_flows": latest.counts[channel], "latest_flows": latest.rows(channel)}
         return peer | {"names": names.get((host, peer["ip"]), {})} | details
 
     return [one | {"peers": list(map(detailed, one["peers"]))} for one in incidents]
