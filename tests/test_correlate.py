@@ -100,7 +100,7 @@ def test_a_restart_reads_only_what_is_new(write, correlate):
     append(path, half[50:])
     (second,) = correlate(path)
     assert (second["id"], second["revision"], second["hosts"]) == (first["id"], 2, 3)
-    assert correlate.result.stderr.startswith("Read 1 incident event; skipped 0 bad lines")
+    assert correlate.result.stderr.startswith("Read 1 incident event; passed over 0 other")
 
 
 @pytest.mark.parametrize("rotated", ["events.jsonl.1", "events.jsonl-20310314.gz"])

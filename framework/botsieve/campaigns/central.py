@@ -152,7 +152,7 @@ class Central:
                 self._reports[inlet.name] += 1
                 if self._reports[inlet.name] <= MAX_REPORTS_PER_FILE:
                     log.warning("%s: skipped: %s", where, error)
-        self.counts["incidents"] += sum(event["type"] == "incident" for event in events)
+        self.counts.update("incidents" if one["type"] == "incident" else "other" for one in events)
         self._usable |= {inlet.name} if events else set()
         return [event for event in events if event["type"] in ("incident", "health")]
 

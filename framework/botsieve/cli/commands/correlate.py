@@ -59,7 +59,8 @@ def correlate(
                 elif style:
                     click.echo(campaign_table(campaigns) if campaigns else "No campaign.")
                 click.echo(
-                    f"Read {counted(central.counts['incidents'], 'incident event')}; skipped "
+                    f"Read {counted(central.counts['incidents'], 'incident event')}; passed over "
+                    f"{counted(central.counts['other'], 'other event')}; skipped "
                     f"{counted(central.counts['skipped'], 'bad line')}. In all: "
                     f"{counted(len(central.correlator), 'incident')}, "
                     f"{counted(len(campaigns), 'campaign')}, {len(raised):,} raised.",
