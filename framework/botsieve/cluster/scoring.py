@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from botsieve.cluster.parts import anywhere, portable, spread
 from botsieve.errors import SettingsError
+from botsieve.incidents.revision import Revision
 from botsieve.inputs import Inputs, is_table
 from botsieve.modelfile import model_bytes, read_model
 from botsieve.reading.logfile import STDIN
@@ -30,4 +31,10 @@ def _paths(task: Task) -> object:
 def _score(files: Sequence[bytes], task: Task, inputs: Inputs) -> list[Piece]:
     """Nothing is given before the task is whole, so one that is redone repeats nothing."""
     models = [read_model(io.BytesIO(file), "on a worker", inputs.registry) for file in files]
-    return list(task.run_with(inputs, models, task.data))
+    pieces: list[Piece] = []
+    latest: dict[object, Revision] = {}
+    for piece in task.run_with(inputs, models, task.data):
+        latest.update((revision.key, revision) for revision in piece.revisions)
+        pieces.append(replace(piece, revisions=[]))
+    pieces[0].revisions = list(latest.values())  # The earlier ones matter only as events.
+    return pieces
