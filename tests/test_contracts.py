@@ -1,12 +1,15 @@
 """The public checks, on every built-in component and on every pair of kinds."""
 
+from importlib import import_module
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import botsieve
 from botsieve import Component, hookimpl, testing
+from quick import QUICK
 
 REGISTRY = botsieve.Registry()
 CHECKS = {
@@ -15,15 +18,6 @@ CHECKS = {
     "detector": testing.check_detector,
 }
 ENTRIES = {kind: testing.components(kind, "builtin", REGISTRY) for kind in CHECKS}
-QUICK = {
-    "gan": {"rows": 100, "epochs": 1, "min_steps": 2},
-    "ae": {"epochs": 30, "learning_rate": 0.02},
-    "lstm-ae": {"epochs": 2},
-    "gbdt": {"n_estimators": 5, "learning_rate": 0.5},
-    "catboost": {"iterations": 5},
-    "xgboost": {"n_estimators": 5},
-    "sequential": {"learners": ["naive-bayes", "tree"]},
-}
 
 
 @pytest.mark.parametrize("entry", [one for own in ENTRIES.values() for one in own], ids=str)
@@ -53,6 +47,14 @@ def test_combination(sampler, reducer, detector):
         {"reducer": "zscore"},
     ]
     testing.check_recipe(steps, {"name": detector, "options": QUICK.get(detector, {})}, REGISTRY)
+
+
+def test_the_example_plugin_passes(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "examples/plugin")
+    registry = botsieve.Registry([import_module("botsieve_example")])
+    for kind, check in CHECKS.items():
+        (entry,) = testing.components(kind, "botsieve_example", registry)
+        check(entry)
 
 
 class Faulty:

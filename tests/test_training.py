@@ -140,3 +140,27 @@ def test_a_model_that_would_not_survive_saving_is_refused(write, labelled):
         fit(write, labelled, "wrapped", 'kind = "neighbours"')
     with pytest.raises(ModelError, match="predicts differently"):
         fit(write, labelled, "forgetful")
+
+
+def test_a_log_of_several_sensors_trains_as_their_own_logs_do(labelled, write, tmp_path):
+    header, *lines = labelled.read_text().splitlines()
+    both = [f"{line}\t{name}\n" for line in lines[:3000] for name in ("hq", "lab")]
+    merged = write("".join([f"{header}\tsensor\n", *both]), "merged.log")
+    apart = [write("\n".join([header, *lines[:3000], ""]), f"{n}.log") for n in ("hq", "lab")]
+    scores, model = [], tmp_path / "my.model"
+    for data in (apart, merged):
+        about = botsieve.train(data, recipe="xgboost", label="label", output=model)
+        scores.append(botsieve.score(labelled, models=model, verdicts=True).verdicts["score"])
+    assert [one["name"] for one in about["captures"]] == ["merged.log/hq", "merged.log/lab"]
+    assert scores[0] == scores[1]
+
+
+def test_a_list_of_captures_can_name_the_family(write, office):
+    recipe = write(
+        'features = ["flow"]\ndetectors = ["xgboost"]\ntraining.families = true', "r.toml"
+    )
+    write(office.read_text(), "logs/one.log")
+    write(HOSTS, "hosts.tsv")
+    captures = write("name,path,family\none,logs/one.log,Neris", "captures.csv")
+    about = botsieve.train(captures, recipe=recipe, output=recipe.with_suffix(".model"))
+    assert list(about["captures"][0]["rows"]) == ["benign", "neris"]

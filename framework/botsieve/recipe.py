@@ -74,6 +74,8 @@ class Training:
     """Weigh classes, families and captures equally, and damp channels with many flows."""
     routine_ports: list[int] = field(default_factory=list)
     """With labels by host: an infected host's flows to these ports count as benign."""
+    families: bool = False
+    """With labels by host: an infected host's calls have its capture's family as their class."""
     calibrate: bool | None = None
     """Keep real rows back to calibrate the scores on. By default, if a step is a sampler."""
     drop: list[Literal["duplicates", "incomplete", "unshared"]] = field(default_factory=list)

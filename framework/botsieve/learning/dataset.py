@@ -1,7 +1,6 @@
 """The labelled feature rows of a set of captures."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,23 +33,22 @@ class Rows:
     unlabelled: int = 0
 
     @classmethod
-    def collect(
-        cls, capture: Capture, batches: Iterable[Featured], recipe: Recipe, labeller: Labeller
-    ) -> "Rows | None":
-        parts, foreign, unlabelled = [], 0, 0
-        for featured in batches:
-            flows = featured.flows
-            direction, y = numbers(flows["direction"]), labeller(flows, capture)
-            foreign += int((direction == Direction.FOREIGN).sum())
-            unlabelled += int((y == UNLABELLED).sum())
-            keep = (y != UNLABELLED) & (direction != Direction.FOREIGN)
-            channel = row_hashes(flows, ("src_ip", "dst_ip", "dst_port", "proto"))
-            columns = featured.matrix(recipe.features), y, channel, direction <= Direction.INTERNAL
-            parts.append([one[keep] for one in (*columns, numbers(flows["start"], NO_TIME))])
-        if not parts:
-            return None
-        X, y, channel, is_call, start = map(np.concatenate, zip(*parts, strict=True))
-        return cls(capture, X, y, channel, is_call, start, foreign, unlabelled)
+    def of(cls, capture: Capture, featured: Featured, recipe: Recipe, labeller: Labeller) -> "Rows":
+        flows = featured.flows
+        direction, y = numbers(flows["direction"]), labeller(flows, capture)
+        foreign, unlabelled = direction == Direction.FOREIGN, y == UNLABELLED
+        channel = row_hashes(flows, ("src_ip", "dst_ip", "dst_port", "proto"))
+        X, start = featured.matrix(recipe.features), numbers(flows["start"], NO_TIME)
+        rows = cls(capture, X, y, channel, direction <= Direction.INTERNAL, start)
+        kept = rows.where(~foreign & ~unlabelled)
+        return replace(kept, foreign=int(foreign.sum()), unlabelled=int(unlabelled.sum()))
+
+    @classmethod
+    def together(cls, capture: Capture, parts: list["Rows"]) -> "Rows":
+        columns = ((one.X, one.y, one.channel, one.is_call, one.start) for one in parts)
+        X, y, channel, is_call, start = map(np.concatenate, zip(*columns, strict=True))
+        counts = sum(one.foreign for one in parts), sum(one.unlabelled for one in parts)
+        return cls(capture, X, y, channel, is_call, start, *counts)
 
     def where(self, chosen: Array) -> "Rows":
         if chosen.all():

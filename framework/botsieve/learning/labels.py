@@ -16,6 +16,7 @@ from botsieve.learning.identifiers import words
 from botsieve.model import BENIGN, MALICIOUS
 from botsieve.parsing.tabular.names import own_name
 from botsieve.parsing.tabular.spelling import each_value, level
+from botsieve.recipe import Training
 from botsieve.schema import ADDRESS, Direction
 
 UNLABELLED = -1
@@ -88,17 +89,20 @@ class HostLabels:
     columns: tuple[str, ...] = ()
     description = "originating host"
 
-    def __init__(self, routine_ports: Sequence[int]) -> None:
-        self.classes = [BENIGN, MALICIOUS]
-        self._routine_ports = routine_ports
+    def __init__(self, training: Training) -> None:
+        self.classes, self._training = [BENIGN], training
 
     def __call__(self, flows: pa.RecordBatch, capture: Capture) -> Array:
         def sent_by(hosts: Iterable[bytes]) -> Array:
             return numbers(pc.is_in(flows["src_ip"], pa.array(hosts, ADDRESS)))
 
         direction, infected = numbers(flows["direction"]), sent_by(capture.infected)
-        routine = np.isin(numbers(flows["dst_port"]), self._routine_ports)
-        labels = (infected & (direction <= Direction.INTERNAL) & ~routine).astype(np.int64)
+        routine = np.isin(numbers(flows["dst_port"]), self._training.routine_ports)
+        name = (self._training.families and capture.infected and capture.family) or MALICIOUS
+        if name not in self.classes:
+            self.classes.append(name)
+        calls = infected & (direction <= Direction.INTERNAL) & ~routine
+        labels: Array = calls * self.classes.index(name)
         if capture.others_unknown:
             listed = infected | sent_by(capture.clean)
             labels[~listed & (direction != Direction.INBOUND)] = UNLABELLED

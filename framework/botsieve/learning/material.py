@@ -81,7 +81,7 @@ def gather(
     elif is_table(data):
         raise SettingsError("a table needs the name of its label column")
     else:
-        labeller = HostLabels(recipe.training.routine_ports)
+        labeller = HostLabels(recipe.training)
         captures = listed_captures(data, labelling.lists, inputs)
         recipe = with_fallback(recipe, [files for _, files in captures], inputs)
         material = Material(for_flows(recipe), labeller, captures)
