@@ -2,10 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 BOTSIEVE_DATA ?=
 export BOTSIEVE_DATA
-# A benchmark is a script that is built on timing.py; the other scripts there make its inputs.
-BENCHMARKS ?= $(shell grep -lE '^(from|import) timing' benchmarks/*.py)
 
-.PHONY: demo test test-integration lint model accuracy bench need-data
+.PHONY: demo test test-integration lint model accuracy bench papers need-data
 
 demo: .venv/base.stamp
 	@mkdir -p build
@@ -33,7 +31,10 @@ accuracy: need-data .venv/base.stamp
 	$(BIN)/python benchmarks/detection.py
 
 bench: need-data .venv/dev.stamp
-	set -e; for script in $(BENCHMARKS); do echo "## $$script"; $(BIN)/python $$script; done
+	$(BIN)/python benchmarks/page.py $(ONLY)
+
+papers: need-data .venv/dev.stamp
+	$(BIN)/python benchmarks/papers.py
 
 need-data:
 	@test -d "$(BOTSIEVE_DATA)/captures" || \

@@ -8,7 +8,7 @@ import tempfile
 from itertools import islice
 
 import sites
-from timing import BOTSIEVE, Command, built, once, side_by_side
+from timing import BOTSIEVE, Command, built, header, once, side_by_side, target
 
 SENSORS, TOPICS, MESSAGES = 10, 10, 32_000
 """The mock broker keeps 5 MB of each of a topic's four partitions."""
@@ -19,15 +19,14 @@ def workers() -> None:
     log = built("tsv.log", "workloads.py", "tsv")
     score = [BOTSIEVE, "score", *(f"--sensor=site{n}={log}" for n in range(SENSORS))]
     once([BOTSIEVE, "score", log])  # Fills the cache of compiled code.
-    print(f"| {SENSORS} sensors of 5 M flows | Wall | CPU | Memory of the largest process |")
-    print("| --- | --- | --- | --- |")
+    header(f"{SENSORS} sensors of 5 M flows")
     commands: dict[str, Command] = {
         name: [*score, "--scheduler=local", f"--threads={count}"]
         for name, count in (("one worker", 1), ("two workers", 2))
     }
     one, two = side_by_side(commands, rounds=1).values()
-    print(f"| two workers against one | {one.seconds / two.seconds:.2f}x | | |")
-    print(f"| flows a second on each of two workers | {SENSORS * 5e6 / two.seconds / 2:,.0f} | | |")
+    ratio = one.seconds / two.seconds
+    target("Two one-core Dask workers, against one", f"{ratio:.2f}x", "1.6x", ratio >= 1.6)
 
 
 def watcher() -> None:
@@ -36,13 +35,13 @@ def watcher() -> None:
         given = {
             "one sensor": [str(log)],
             "100 sensors of 50,000 flows": sensors,
-            "the same in one log's column": [str(folder / "column.log")],
+            "100 sensors in one log's column": [str(folder / "column.log")],
         }
         commands: dict[str, Command] = {
             name: [BOTSIEVE, "watch", "--once", f"--state={states}/{number}", *paths]
             for number, (name, paths) in enumerate(given.items())
         }
-        sites.against_one("watch --once, 5 M flows", commands, rounds=1)
+        sites.against_one("`watch`, 5 M flows", commands, rounds=1)
 
 
 def kafka() -> None:

@@ -10,8 +10,7 @@ import threading
 from http.server import BaseHTTPRequestHandler
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
-from formats import FLOWS
-from timing import BOTSIEVE, built, side_by_side
+from timing import BOTSIEVE, built, header, side_by_side
 
 
 class Web(BaseHTTPRequestHandler):
@@ -52,9 +51,8 @@ def main() -> None:
             "syslog over TCP": f"syslog+tcp://{serve(Stream)}",
         }
         commands = {name: [*score, "--emit", "all", "--sink", url] for name, url in sinks.items()}
-        print("| Sink | Time | CPU | Peak memory |\n| --- | --- | --- | --- |")
-        for name, timing in side_by_side({"none": score} | commands).items():
-            print(f"{name}: {FLOWS / timing.seconds:,.0f} flows a second")
+        header("1 M verdicts, by sink")
+        side_by_side(commands, rounds=1)
 
 
 if __name__ == "__main__":

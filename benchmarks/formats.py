@@ -8,7 +8,7 @@ import sys
 from itertools import islice
 from pathlib import Path
 
-from timing import BOTSIEVE, built, side_by_side
+from timing import BOTSIEVE, built, header, side_by_side
 
 FLOWS = 1_000_000
 _HEADER_LINES = 8
@@ -25,9 +25,8 @@ def main() -> None:
         name: [*score, "--emit", "all", "--sink", f"file:/dev/null?format={name}"]
         for name in ("json", "ecs", "ocsf", "cef")
     }
-    print("| Format | Time | CPU | Peak memory |\n| --- | --- | --- | --- |")
-    for name, timing in side_by_side(commands).items():
-        print(f"{name}: {FLOWS / timing.seconds:,.0f} flows a second")
+    header("1 M verdicts, by format")
+    side_by_side(commands)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import BOTSIEVE, FOLDER, Command, built, side_by_side
+from timing import BOTSIEVE, FOLDER, Command, built, header, side_by_side, target
 
 NFSTREAM = "nfstream==6.6.0"
 NFSTREAM_JOB = """
@@ -46,7 +46,7 @@ def main() -> None:
             return flows(path, "--features", "moore")
 
         subprocess.run(list(map(str, moore(real))), check=True)  # Compiles, and counts the flows.
-        print("| Job | Time | CPU | Peak memory |\n| --- | --- | --- | --- |")
+        header("`flows` to Parquet")
         ours = side_by_side({"moore, 2 M packets": moore(real), "plain, 2 M packets": flows(real)})
         if only != "speed":
             sizes = ("real", 20), ("flood", 1), ("flood", 4)
@@ -56,11 +56,12 @@ def main() -> None:
             job = [nfstream_python(), "-c", NFSTREAM_JOB, real, table, count]
             (theirs,) = side_by_side({"NFStream, 2 M packets": job}, 1).values()
             mine = ours["moore, 2 M packets"]
-            print(
-                f"\n{theirs.seconds / mine.seconds:.1f}x as fast as NFStream, which made "
-                f"{int(count.read_text()):,} flows ({theirs.cpu_seconds / mine.cpu_seconds:.1f}x "
-                "by CPU time)"
+            print(f"\nNFStream made {int(count.read_text()):,} flows.")
+            ratio, what = (
+                theirs.seconds / mine.seconds,
+                "`flows --features moore`, against NFStream",
             )
+            target(what, f"{ratio:.1f}x", "5x, aiming at 10x", ratio >= 5)
 
 
 if __name__ == "__main__":

@@ -4,10 +4,9 @@ Rates are in flows: nfdump has a record for each direction. Memory is compared w
 the log, and between floods of 1 and 5 million SYNs.
 """
 
-from timing import BOTSIEVE, Command, built, side_by_side
+from timing import BOTSIEVE, Command, built, header, side_by_side, target
 
 FORMATS = ("argus", "nfdump-new", "nfdump-old")
-GOAL = 0.5
 
 
 def score(name: str, workload: str, percent: int) -> Command:
@@ -21,12 +20,12 @@ def main() -> None:
     memory = {f"{name}, a tenth": score(name, "traffic", 10) for name in FORMATS}
     for name in FORMATS[:2]:
         memory |= {f"{name}, {n} million SYNs": score(name, "flood", 20 * n) for n in (1, 5)}
-    print("| Log | Wall | CPU | Peak memory |\n| --- | --- | --- | --- |")
-    side_by_side(memory, rounds=1)
+    header("5 M flows")
     timings = side_by_side(commands | whole)
+    side_by_side(memory, rounds=1)
     for name in FORMATS:
-        wall, cpu = (timings["zeek"][n] / timings[name][n] for n in range(2))
-        print(f"{name}: {wall:.2f} of Zeek's rate, {cpu:.2f} by CPU time (goal: {GOAL})")
+        share = timings["zeek"].seconds / timings[name].seconds
+        target(f"`score` on {name} text, against Zeek TSV", f"{share:.0%}", "50%", share >= 0.5)
 
 
 if __name__ == "__main__":

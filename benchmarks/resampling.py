@@ -109,8 +109,9 @@ def compare(name: str, X: Array, y: Array) -> None:
     theirs = run("imbalanced-learn", LIBRARY_ROUNDS, library_rounds) * ROUNDS / LIBRARY_ROUNDS
     run("botsieve", LIBRARY_ROUNDS, TRBSmote.for_rounds)
     ours = run("botsieve", ROUNDS, TRBSmote.for_rounds)
-    ratio = f"{theirs:,.0f} s, {theirs / ours:.0f} times botsieve's"
-    print(f"| {name} | imbalanced-learn, extrapolated | {ROUNDS} | {ratio} | | | |", flush=True)
+    print(f"| {name} | imbalanced-learn, extrapolated | {ROUNDS} | {theirs:,.0f} s | | | |")
+    what = f"T-RBSMOTE in each tree, against imbalanced-learn (extrapolated): {name}"
+    timing.target(what, f"{theirs / ours:.0f}x", "20x, aiming at 100x", theirs / ours >= 20)
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from timing import BOTSIEVE, FOLDER, Command, built, once, side_by_side
+from timing import BOTSIEVE, FOLDER, Command, built, header, once, side_by_side, target
 
 SENSORS, LARGE_LOGS, FLEET = 100, 10, 25
 REPLAYED = re.compile(r"10\.(10\d)\.0\.(\d+)")
@@ -59,12 +59,12 @@ def inputs() -> tuple[Path, Path, list[str]]:
 
 
 def against_one(title: str, commands: dict[str, Command], rounds: int) -> None:
-    print(f"| {title} | Wall | CPU | Memory |\n| --- | --- | --- | --- |")
+    header(title)
     timings = side_by_side(commands, rounds)
     one = timings.pop("one sensor")
     for name, many in timings.items():
-        shares = f"{one.seconds / many.seconds:.0%} | {one.cpu_seconds / many.cpu_seconds:.0%}"
-        print(f"| {name}: share of the one-sensor rate | {shares} | |")
+        share = one.seconds / many.seconds
+        target(f"{title}: {name}, against one sensor", f"{share:.0%}", "70%", share >= 0.7)
 
 
 def rate() -> None:
@@ -73,9 +73,9 @@ def rate() -> None:
     commands: dict[str, Command] = {
         "one sensor": [BOTSIEVE, "score", log],
         "100 sensors of 50,000 flows": [BOTSIEVE, "score", *sensors],
-        "the same in one log's column": [BOTSIEVE, "score", folder / "column.log"],
+        "100 sensors in one log's column": [BOTSIEVE, "score", folder / "column.log"],
     }
-    against_one("5 M flows", commands, rounds=3)
+    against_one("`score`, 5 M flows", commands, rounds=3)
 
 
 def large() -> None:
@@ -86,7 +86,7 @@ def large() -> None:
         "one sensor": [BOTSIEVE, "score", log],
         "100 sensors of 500,000 flows": [BOTSIEVE, "score", *sensors],
     }
-    against_one("50 M flows", commands, rounds=1)
+    against_one("`score`, 50 M flows", commands, rounds=1)
 
 
 def correlate() -> None:

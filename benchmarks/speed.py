@@ -7,10 +7,9 @@ import json
 import subprocess
 import sys
 
-from timing import BOTSIEVE, FOLDER, HERE, Command, built, once, side_by_side
+from timing import BOTSIEVE, FOLDER, HERE, Command, built, header, once, side_by_side, target
 
-GOAL = 5
-HEADER = "| Run | Wall | CPU | Peak memory |\n| --- | --- | --- | --- |"
+FLOOR, MAX_MEGABYTES = 3, 700
 
 
 def score(workload: str, *options: object) -> Command:
@@ -19,14 +18,23 @@ def score(workload: str, *options: object) -> Command:
 
 def rates() -> None:
     model = built("baseline.json", "baseline.py", "train")
-    print(HEADER)
+    header("5 M flows")
     for style in ("tsv", "json"):
         ours = score(style)
         theirs = [sys.executable, HERE / "baseline.py", style, model, ours[2]]
-        one, other = side_by_side({f"botsieve, {style}": ours, f"script, {style}": theirs}).values()
-        print(f"{style}: {other.seconds / one.seconds:.1f} times as fast (goal: {GOAL})")
-    others = {name: score(name) for name in ("eve", "dealt")}
-    side_by_side(others | {"tsv, one thread": score("tsv", "--threads", 1)})
+        name = f"Zeek {style.upper()}"
+        commands = {f"botsieve, {name}": ours, f"zat and XGBoost, {name}": theirs}
+        one, other = side_by_side(commands, rounds=3 if style == "tsv" else 1).values()
+        ratio = other.seconds / one.seconds
+        what = f"`score` on {name}, against zat and XGBoost"
+        target(what, f"{ratio:.1f}x", f"{FLOOR}x, aiming at 5x", ratio >= FLOOR)
+    side_by_side(
+        {
+            "botsieve, Suricata EVE": score("eve"),
+            "botsieve, Zeek TSV, dealt": score("dealt"),
+            "botsieve, Zeek TSV, one thread": score("tsv", "--threads", 1),
+        }
+    )
 
 
 def alerts(workload: str) -> set[str]:
@@ -36,11 +44,14 @@ def alerts(workload: str) -> set[str]:
 
 
 def memory() -> None:
-    print(HEADER)
-    side_by_side({name: score(name) for name in ("tenfold", "scan")}, rounds=1)
+    header("Zeek TSV")
+    commands = {"50 M flows": score("tenfold"), "5 M flows and a scan of 10 M peers": score("scan")}
+    for name, timing in side_by_side(commands, rounds=1).items():
+        peak = timing.peak_megabytes
+        target(f"Memory, {name}", f"{peak:.0f} MB", f"{MAX_MEGABYTES} MB", peak < MAX_MEGABYTES)
     plain, scanned = alerts("tsv"), alerts("scan")
     print(
-        f"With the scan in its middle, {len(plain & scanned):,} of the log's {len(plain):,} alerts "
+        f"\nWith the scan, {len(plain & scanned):,} of the log's {len(plain):,} alerts "
         f"remain, and these are new: {', '.join(sorted(scanned - plain))}"
     )
 
@@ -48,8 +59,13 @@ def memory() -> None:
 def start() -> None:
     small = FOLDER / "small.log"
     once([sys.executable, HERE.parent / "examples" / "simulate.py", small])
-    print(HEADER)
-    side_by_side({"--help": [BOTSIEVE, "--help"], "a small log": [BOTSIEVE, "score", small]}, 7)
+    header("Start-up")
+    commands = {
+        "`--help`": [BOTSIEVE, "--help"],
+        "`score`, a small log": [BOTSIEVE, "score", small],
+    }
+    for (name, timing), most in zip(side_by_side(commands, 7).items(), (0.3, 2), strict=True):
+        target(name, f"{timing.seconds:.2f} s", f"{most} s", timing.seconds < most)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from timing import BOTSIEVE, FOLDER, built, side_by_side
+from timing import BOTSIEVE, FOLDER, built, header, side_by_side
 
 REPEATS = 70
 _IDENTIFIERS = ["Flow ID", "Source IP", "Source Port", "Destination IP", "Timestamp", "Label"]
@@ -62,7 +62,7 @@ def main() -> None:
         for name in ("dataset.csv", "model.model", "booster.json")
     )
     scores = FOLDER / "dataset-scores.csv"
-    print("| Input | Time | CPU | Peak memory |\n| --- | --- | --- | --- |")
+    header("`score`")
     side_by_side({name: [BOTSIEVE, "score", path] for name, path in flows.items()})
     side_by_side(
         {

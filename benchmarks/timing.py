@@ -15,6 +15,7 @@ BOTSIEVE = Path(sys.executable).with_name("botsieve")
 FOLDER = Path(os.environ.get("BOTSIEVE_BENCH", HERE.parent / "build" / "bench"))
 """Where the inputs are kept between runs."""
 Command = Sequence[object]
+TARGET = "Target: "
 
 
 class Timing(NamedTuple):
@@ -50,9 +51,23 @@ def side_by_side(commands: Mapping[str, Command], rounds: int = 3) -> dict[str, 
     return timings
 
 
+def header(title: str) -> None:
+    """Begin a table for `side_by_side`."""
+    print(f"\n| {title} | Wall | CPU | Peak memory |\n| --- | ---: | ---: | ---: |")
+
+
+def target(what: str, measured: str, wanted: str, met: bool) -> None:
+    """A row for the table of targets."""
+    print(f"{TARGET}| {what} | {measured} | {wanted} | {'met' if met else '**missed**'} |")
+
+
 def built(name: str, script: str, *arguments: object) -> Path:
     """The input `name`, which `script ARGUMENTS FILE` writes unless it is already there."""
     if not (path := FOLDER / name).exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
-        subprocess.run([sys.executable, HERE / script, *map(str, arguments), path], check=True)
+        subprocess.run(
+            [sys.executable, HERE / script, *map(str, arguments), path],
+            stdout=sys.stderr,
+            check=True,
+        )
     return path

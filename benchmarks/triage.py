@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from timing import BOTSIEVE, built, side_by_side
+from timing import BOTSIEVE, built, header, side_by_side
 
 RULES, DOMAINS, LOOKUPS = 10_000, 100, 1_000_000
 
@@ -56,6 +56,7 @@ def main() -> None:
         (logs / "conn.log").symlink_to(log.resolve())
         (logs / "dns.log").symlink_to(lookups.resolve())
         score, page = [BOTSIEVE, "score", log], Path(scratch, "report.html")
+        header("5 M flows")
         side_by_side(
             {
                 "score": score,
@@ -66,7 +67,7 @@ def main() -> None:
                 "with --report": [*score, "--report", page],
             }
         )
-        print(f"The report has {page.stat().st_size / 1e6:.1f} MB.")
+        print(f"\nThe report has {page.stat().st_size / 1e6:.1f} MB.")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from pathlib import Path
 
 from isal import igzip
 
-from timing import BOTSIEVE, FOLDER, built, once, side_by_side
+from timing import BOTSIEVE, FOLDER, built, header, once, side_by_side, target
 from workloads import EPOCH, HEADER, RECORDS
 
 RATE, LIVE_SECONDS, TICK_SECONDS = 50_000, 25, 0.01
@@ -65,7 +65,7 @@ def watching(folder: Path, *more: str) -> Iterator[tuple[int, Callable[[int], No
 
 def catch_up(folder: Path) -> None:
     (folder / "current" / "conn.log").symlink_to(log := built("tsv.log", "workloads.py", "tsv"))
-    print(f"\n| {RECORDS:,} Zeek TSV records | Time | CPU | Memory |\n| --- | --- | --- | --- |")
+    header("5 M flows of Zeek TSV")
     clear = shlex.join(["rm", "-rf", f"{folder}/state", f"{folder}/events"])
     afresh = "sh", "-c", f'{clear}; exec "$@"', "-"
     commands: dict[str, list[object]] = {
@@ -79,10 +79,9 @@ def catch_up(folder: Path) -> None:
                 for name, command in commands.items()
             }
         ).values()
-        print(
-            f"| watch's rate over score's (target: 50%) | {score.seconds / caught_up.seconds:.0%}"
-            f" | {score.cpu_seconds / caught_up.cpu_seconds:.0%} | |"
-        )
+        share = score.seconds / caught_up.seconds
+        what = f"`watch` catching up, against `score`, with `--threads {threads}`"
+        target(what, f"{share:.0%}", "50%", share >= 0.5)
 
 
 def latency(folder: Path) -> None:
@@ -120,11 +119,12 @@ def latency(folder: Path) -> None:
         delays.append(arrivals[bisect_right(arrivals, ((tick + 1) * each, 0))][1] - moment)
     delays.sort()
     print(
-        f"\nAt {RATE:,} lines a second with --emit all, a verdict is in the file sink after "
-        f"{delays[len(delays) // 2]:.2f} s at the median, {delays[len(delays) * 99 // 100]:.2f} s "
-        f"at p99 (target: 1 s) and {delays[-1]:.2f} s at most, "
+        f"\nAt {RATE:,} lines a second with `--emit all`, a verdict is in the file sink after "
+        f"{delays[len(delays) // 2]:.2f} s at the median and {delays[-1]:.2f} s at most, "
         f"on {cpu / LIVE_SECONDS:.0%} of a core."
     )
+    late = delays[len(delays) * 99 // 100]
+    target(f"Line to verdict at {RATE:,} lines a second, p99", f"{late:.2f} s", "1 s", late <= 1)
 
 
 def cpu_seconds(pid: int) -> float:
@@ -156,7 +156,7 @@ def idle(folder: Path) -> None:
         before = cpu_seconds(pid)
         time.sleep(IDLE_SECONDS)
         share = (cpu_seconds(pid) - before) / IDLE_SECONDS
-    print(f"\nAn idle watcher uses {share:.2%} of a core (target: 1%).")
+    target("An idle watcher's share of a core", f"{share:.2%}", "1%", share < 0.01)
 
 
 def retimed(line: bytes, number: int) -> bytes:
