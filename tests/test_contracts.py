@@ -1,8 +1,6 @@
 """The public checks, on every built-in component and on every pair of kinds."""
 
-from importlib import import_module
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,14 +45,6 @@ def test_combination(sampler, reducer, detector):
         {"reducer": "zscore"},
     ]
     testing.check_recipe(steps, {"name": detector, "options": QUICK.get(detector, {})}, REGISTRY)
-
-
-def test_the_example_plugin_passes(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "examples/plugin")
-    registry = botsieve.Registry([import_module("botsieve_example")])
-    for kind, check in CHECKS.items():
-        (entry,) = testing.components(kind, "botsieve_example", registry)
-        check(entry)
 
 
 class Faulty:

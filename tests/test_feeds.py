@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from botsieve.errors import OutputError, SettingsError
+from botsieve.testing.events import campaign, health, incident, peer, verdict
 from botsieve.triage.allow import Allowlist
 from botsieve_plugins.feeds.dataset import SuricataDataset
 from botsieve_plugins.feeds.intel import ZeekIntel
 from logs import beacon
-from sample_events import campaign, health, incident, peer, verdict
 from simulate import conn_log
 
 A, B, C = "203.0.113.1", "203.0.113.2", "2001:db8::3"

@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from botsieve.shipped import FILES
+from botsieve.testing.events import incident, peer
 from botsieve_plugins.feeds.dataset import SuricataDataset
 from packets import START, Connection, ethernet, pcap, udp
-from sample_events import incident, peer
 
 pytestmark = pytest.mark.integration
 

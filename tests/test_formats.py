@@ -12,13 +12,13 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-import sample_events as samples
 from botsieve.formats import Format, render, render_lines
 from botsieve.formats.stencil import MIN_VERDICTS, stencilled
 from botsieve.jsonl import EventLines
 from botsieve.shipped import FILES
+from botsieve.testing import events as samples
+from botsieve.testing.events import COMMUNITY_ID, TIME_MS, every_shape, incident, peer, verdict
 from logs import beacon
-from sample_events import COMMUNITY_ID, TIME_MS, every_shape, incident, peer, verdict
 from simulate import conn_log
 
 PIECES = [*"|=\\\"' \n\r\t\0\x1b\x7f\x85\x9b\u2028\u202eé", " src=1.2.3.4", "\\n", '"time":"']

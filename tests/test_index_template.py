@@ -8,7 +8,7 @@ import pytest
 from botsieve import Registry
 from botsieve.shipped import FILES
 from botsieve.sinks import Sinks
-from sample_events import COMMUNITY_ID, every_shape, verdict
+from botsieve.testing.events import COMMUNITY_ID, every_shape, verdict
 from servers import opensearch
 
 pytestmark = pytest.mark.integration

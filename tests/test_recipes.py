@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 
+import pandas as pd
 import pytest
 
 import botsieve
@@ -117,9 +118,14 @@ def test_packets_take_their_labels_from_the_log_beside_them(capture, write, tmp_
 def test_a_real_capture_gets_the_labels_of_zeeks_log_of_it(data, tmp_path):
     folder, model = data / "sensors/same-traffic", tmp_path / "my.model"
     recipe = quick_recipe("ae-trbsmote-gbdt", tmp_path)
-    packets, log = (
-        botsieve.train(path, recipe=recipe, label="label", output=model)["captures"]
-        for path in (folder, folder / "test7.conn.log.labeled")
+    (capture,) = botsieve.train(folder, recipe=recipe, label="label", output=model)["captures"]
+    assert capture["name"] == "test7.pcap"
+    # That Zeek kept a SYN's retries in one record, so several flows can have one record's label.
+    flows, log = (
+        botsieve.read_flows(folder / name).to_pandas()
+        for name in ("test7.pcap", "test7.conn.log.labeled")
     )
-    assert [one["name"] for one in packets] == ["test7.pcap"]
-    assert packets[0]["rows"] == pytest.approx(log[0]["rows"], abs=3)
+    ends = ["proto", "src_ip", "src_port", "dst_ip", "dst_port"]
+    labelled = pd.merge_asof(flows.sort_values("start"), log.sort_values("start"), "start", by=ends)
+    assert capture["rows"]["malicious"] == pytest.approx(sum(labelled.label == "Malicious"), abs=3)
+    assert 40 <= capture["rows"]["benign"] <= sum(labelled.label != "Malicious")

@@ -1,5 +1,6 @@
 """The triage commands beside a running watcher."""
 
+import gzip
 import json
 import os
 import re
@@ -78,6 +79,19 @@ def test_explain_and_label_find_the_logs_and_files_by_themselves(run, rig, ask):
     result = run("explain", HOST, "--state", rig.state)
     assert PEER in result.stdout
     assert "no flows or names from the logs" in result.stderr
+
+
+def test_explain_follows_the_flows_and_names_into_the_archives(rig, ask):
+    (day := rig.logs / "2026-01-05").mkdir()
+    hour = "08:00:00-09:00:00.log.gz"
+    (day / f"conn.{hour}").write_bytes(gzip.compress(rig.live.read_bytes()))
+    (day / f"conn-summary.{hour}").write_bytes(gzip.compress(b">== Total ===\n"))
+    (day / f"dns.{hour}").write_bytes(gzip.compress(zeek_dns([Lookup("c2.example.com")]).encode()))
+    rig.live.unlink()
+    put(rig.live, tsv(200, 220))
+    (found,) = ask("explain", HOST)
+    assert found["peers"][0]["names"] == {"dns": ["c2.example.com"]}
+    assert found["peers"][0]["logged_flows"] == lines(0, 220).count(f"\t{PEER}\t".encode())
 
 
 def test_an_allowed_incident_can_still_be_reviewed_and_labelled(run, rig, ask, write):

@@ -1,4 +1,4 @@
-"""A sink that is chosen with `--sink hosts:PATH`."""
+"""A sink. With `--sink NAME:PATH`, its first option gets the PATH."""
 
 from collections.abc import Sequence
 from pathlib import Path

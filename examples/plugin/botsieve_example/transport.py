@@ -1,4 +1,4 @@
-"""A transport that is chosen with the PATH `table://FILE.db`."""
+"""A transport. With the PATH `NAME://FILE.db`, its first option gets the file."""
 
 import sqlite3
 import time

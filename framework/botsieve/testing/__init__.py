@@ -1,10 +1,21 @@
-"""Checks that a sampler, reducer or detector keeps its contract. Each raises `AssertionError`."""
+"""Checks that a component keeps its contract. Each raises `AssertionError`."""
 
 from botsieve.registry import Entry, Registry
 from botsieve.testing.checks import check_detector, check_reducer, check_sampler
 from botsieve.testing.recipes import check_recipe
+from botsieve.testing.streams import check_features, check_sink, check_source, check_transport
 
-__all__ = ["check_detector", "check_recipe", "check_reducer", "check_sampler", "components"]
+__all__ = [
+    "check_detector",
+    "check_features",
+    "check_recipe",
+    "check_reducer",
+    "check_sampler",
+    "check_sink",
+    "check_source",
+    "check_transport",
+    "components",
+]
 
 
 def components(

@@ -1,8 +1,8 @@
 """The contracts of samplers, reducers and detectors, one component at a time."""
 
 import io
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -25,18 +25,36 @@ def expect(condition: object, subject: object, rule: str) -> None:
         raise AssertionError(f"{subject} must {rule}")
 
 
-def _same(first: Array, second: Array) -> bool:
+def same(first: Array, second: Array) -> bool:
     return first.shape == second.shape and np.allclose(first, second, 1e-5, 1e-6, equal_nan=True)
+
+
+@contextmanager
+def failing(entry: Entry) -> Iterator[None]:
+    """What the component raises by mistake fails the check."""
+    try:
+        with entry.running():
+            yield
+    except PluginError as error:
+        if isinstance(error.__cause__, AssertionError):
+            raise error.__cause__ from None
+        raise AssertionError(str(error)) from error
+
+
+def stored(entry: Entry, state: Callable[[], Any]) -> Any:
+    """A state, after it has been in a file."""
+    try:
+        write_archive(file := io.BytesIO(), {"format": "part", "format_version": 1, "is": state()})
+    except (ModelError, TypeError) as error:
+        raise AssertionError(f"{entry} must survive being saved: {error}") from error
+    return read_archive(file, "part", 1)["is"]
 
 
 def _untouched(entry: Entry, call: Callable[..., Any], *arrays: Array) -> Any:
     copies = [array.copy(order="K") for array in arrays]
-    try:
-        with entry.running():
-            result = call(*copies)
-    except PluginError as error:
-        raise AssertionError(str(error)) from error
-    expect(all(map(_same, arrays, copies)), entry, "leave its input as it was")
+    with failing(entry):
+        result = call(*copies)
+    expect(all(map(same, arrays, copies)), entry, "leave its input as it was")
     return result
 
 
@@ -55,7 +73,7 @@ def check_sampler(entry: Entry, options: Options = None) -> None:
 
     X, y = sample_rows()
     rows, labels = resample(X, y)
-    expect(all(map(_same, (rows, labels), resample(X, y))), entry, "give the same rows each time")
+    expect(all(map(same, (rows, labels), resample(X, y))), entry, "give the same rows each time")
     expect(np.isin(y, labels).all(), entry, "keep each class")
     centres = np.array([X[y == code].mean(axis=0) for code in np.unique(y)])
     nearest = np.square(rows[:, None] - centres).sum(axis=2).argmin(axis=1)
@@ -122,23 +140,17 @@ class _Subject:
         part, (X, y) = self.fitted(*training), sample_rows(width=self.width, seed=1)
         whole = self.apply(part, X)
         pieces = np.vstack([self.apply(part, rows) for rows in np.split(X, [1, 4, 77])])
-        expect(_same(whole, pieces), entry, "not depend on where a batch ends")
+        expect(same(whole, pieces), entry, "not depend on where a batch ends")
         turned = self.apply(part, np.asfortranarray(X[::-1]))[::-1]
-        expect(_same(whole, turned), entry, "not depend on the rows' order or layout")
+        expect(same(whole, turned), entry, "not depend on the rows' order or layout")
         again = self.apply(self.fitted(*training), X)
-        expect(_same(whole, again), entry, "give the same after each fit; use a random_state")
-        expect(_same(whole, self.apply(self._reloaded(part), X)), entry, "survive being saved")
+        expect(same(whole, again), entry, "give the same after each fit; use a random_state")
+        expect(same(whole, self.apply(self._reloaded(part), X)), entry, "survive being saved")
         return whole, y
 
     def _reloaded(self, part: Part) -> Part:
-        file, loaded = io.BytesIO(), Part(self._entry, self._entry.create(self._options))
-        try:
-            write_archive(
-                file, {"format": "part", "format_version": 1, "state": fitted_state(part)}
-            )
-        except (ModelError, TypeError) as error:
-            raise AssertionError(f"{self._entry} must survive being saved: {error}") from error
-        restore(loaded, read_archive(file, "part", 1)["state"])
+        loaded = Part(self._entry, self._entry.create(self._options))
+        restore(loaded, stored(self._entry, lambda: fitted_state(part)))
         return loaded
 
     def check_tiny_classes(self) -> None:

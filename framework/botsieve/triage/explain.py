@@ -1,6 +1,7 @@
 """Gathers from the logs what stands behind a host's incidents."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,20 @@ from botsieve.arrays import numbers, to_arrow
 from botsieve.contracts import Event, Wanted
 from botsieve.export import plain_batch
 from botsieve.inputs import Inputs
+from botsieve.reading.logfile import LogFile
 from botsieve.reading.sensors import Naming
 from botsieve.schema import ADDRESS, FLOW_COLUMNS, IDENTITY
-from botsieve.settings import DEFAULT_SENSOR
+from botsieve.settings import DEFAULT_SENSOR, url_scheme
+from botsieve.tailing.places import Place
 from botsieve.times import iso_times
+from botsieve.triage.entries import moment
 from botsieve.triage.names import peer_names
 from botsieve.triage.rules import address_number
 
 _WANTED = Wanted(IDENTITY, tuple(name for name in FLOW_COLUMNS if not name.endswith("_local")))
 _DETAILS = "names", "logged_flows", "latest_flows"
+_LOOKUP_SECONDS, _ROTATION_SECONDS = 3600, 2 * 86_400
+"""How long before a call its name was looked up, and how long after it its log was closed."""
 Channel = tuple[str, int | None, str | None]
 
 
@@ -60,7 +66,7 @@ class _Latest:
 
 
 def _latest_flows(
-    incident: Event, channels: set[Channel], paths: Sequence[str], inputs: Inputs, limit: int
+    incident: Event, channels: set[Channel], files: list[LogFile], inputs: Inputs, limit: int
 ) -> _Latest:
     """An input may hold several sensors' flows, and two sites may use one address.
 
@@ -68,7 +74,7 @@ def _latest_flows(
     """
     own, whole = (_Latest(incident["host"], channels, limit) for _ in range(2))
     names, is_named = (incident["sensor"], incident["sensor"].partition("/")[2]), False
-    shares = inputs.split_sensors({DEFAULT_SENSOR: paths})
+    shares = inputs.split_sensors({DEFAULT_SENSOR: files})
     for share, data in shares.items():
         if share in (*names, DEFAULT_SENSOR) or len(shares) == 1:
             naming = Naming(DEFAULT_SENSOR, (), ())
@@ -90,14 +96,37 @@ def without_details(incident: Event) -> Event:
     return incident | {"peers": peers}
 
 
+def _rotated(incidents: Sequence[Event], paths: Sequence[str], state: Path) -> list[str]:
+    """The files that a watcher would find for these PATHs, and that were written meanwhile."""
+    times = [moment(one[key], key) for one in incidents for key in ("first_seen", "last_seen")]
+    since, until = min(times).timestamp() - _LOOKUP_SECONDS, max(times).timestamp()
+    is_open = any(one["status"] == "open" for one in incidents)
+    return [
+        one.path
+        for path in paths
+        if not url_scheme(path)
+        for one in Place(path, state, since).look(())
+        if since <= one.status.st_mtime
+        and (is_open or one.status.st_mtime <= until + _ROTATION_SECONDS)
+    ]
+
+
 def with_details(
-    incidents: Sequence[Event], paths: Sequence[str], inputs: Inputs, limit: int
+    incidents: Sequence[Event], paths: Sequence[str], inputs: Inputs, limit: int, state: Path | None
 ) -> list[Event]:
-    """One host's incidents, with each peer's `names`, `logged_flows` and `latest_flows`."""
+    """One host's incidents, with each peer's `names`, `logged_flows` and `latest_flows`.
+
+    With `state`, the paths are that watcher's, and stand for their archives too.
+    """
     host = incidents[0]["host"]
     channels = {_channel(peer) for incident in incidents for peer in incident["peers"]}
-    latest = _latest_flows(incidents[0], channels, paths, inputs, limit)
-    names = peer_names(paths, [(host, ip) for ip, _, _ in channels])
+    files = inputs.listed(paths)
+    known = {file.path.resolve() for file in files if file.path}
+    rotated = _rotated(incidents, paths, state) if state else []
+    rotated = [path for path in rotated if Path(path).resolve() not in known]
+    files += [LogFile(path, chosen=False) for path in rotated]
+    latest = _latest_flows(incidents[0], channels, files, inputs, limit)
+    names = peer_names([*paths, *rotated], [(host, ip) for ip, _, _ in channels])
 
     def detailed(peer: dict[str, Any]) -> dict[str, Any]:
         channel = _channel(peer)

@@ -65,17 +65,20 @@ def explain(
         # Explaining sends nothing, wherever the settings send events.
         inputs.settings = replace(settings, sinks=[])
         logs = sensor_paths(paths, named, settings) if paths or named else {}
+        watched = None
         if logs and not state and not events:
             incidents = score_sensors(logs, inputs).incidents
         else:
             incidents, folder = load_incidents(state, events, settings)
             listed = {name: one.paths for name, one in settings.sensors.items()}
+            watched = None if logs else folder
             logs = logs or (read_paths(folder) if folder else listed)
         if not (found := select(incidents, wanted)):
             inputs.summary.raise_failures()
             raise SettingsError(f"no incident has the host or id {wanted!r}")
         shown = found if style == "jsonl" else found[:MAX_INCIDENTS]
-        shown = _detailed(list(map(without_details, shown)), logs, bool(paths), inputs, limit)
+        shown = list(map(without_details, shown))
+        shown = _detailed(shown, logs, bool(paths), inputs, limit, watched)
     if style == "jsonl":
         print_events(shown)
         return
@@ -85,7 +88,12 @@ def explain(
 
 
 def _detailed(
-    found: list[Event], logs: dict[str, list[str]], bare: bool, inputs: "Inputs", limit: int
+    found: list[Event],
+    logs: dict[str, list[str]],
+    bare: bool,
+    inputs: "Inputs",
+    limit: int,
+    state: Path | None,
 ) -> list[Event]:
     """Bare PATHs stand for any sensor's logs. Without logs, the evidence is still worth showing."""
     import logging
@@ -101,7 +109,7 @@ def _detailed(
         paths = logs.get(sensor) or (logs[DEFAULT_SENSOR] if bare else [])
         paths = [path for path in paths if not (path == "-" or Path(path).is_fifo())]
         try:
-            own = with_details(own, paths, inputs, limit) if paths else own
+            own = with_details(own, paths, inputs, limit, state) if paths else own
         except SourceError as error:
             log.warning("no flows or names from the logs: %s", error)
         detailed |= {one["id"]: one for one in own}

@@ -8,7 +8,7 @@ from botsieve.shipped import FILES
 @click.command()
 @click.argument("name", type=click.Choice(list(FILES), case_sensitive=False), required=False)
 def path(name: str | None) -> None:
-    """Say where a file for your SIEM, sensor or systemd is, or list them all."""
+    """Say where a file for your SIEM, sensor, systemd or plugin is, or list them all."""
     if name:
         click.echo(FILES[name])
         return

@@ -1,15 +1,21 @@
 """Events of each type, with every field that the formats read."""
 
+from typing import Any
+
+from botsieve.contracts import Event
+
 TIME = "2026-01-05T10:43:55Z"
 TIME_MS = 1_767_609_835_000
 COMMUNITY_ID = "1:LQU9qZlK+B5F3KDmev6m5PMibrg="
 
 
-def peer(ip="203.0.113.9", port=8080, control=True):
+def peer(ip: str = "203.0.113.9", port: int | None = 8080, control: bool = True) -> Event:
     return {"ip": ip, "port": port, "proto": "tcp", "flows": 58, "control": control}
 
 
-def incident(text="text", host="10.0.0.7", peers=None, **changes):
+def incident(
+    text: str = "text", host: str = "10.0.0.7", peers: list[Event] | None = None, **changes: Any
+) -> Event:
     peers = [peer()] if peers is None else peers
     flows = [
         {
@@ -27,7 +33,7 @@ def incident(text="text", host="10.0.0.7", peers=None, **changes):
     } | changes  # fmt: skip
 
 
-def verdict(text="text", **changes):
+def verdict(text: str = "text", **changes: Any) -> Event:
     return {
         "type": "verdict", "id": "5be1d5c0", "time": "2026-01-05T10:43:55.000999Z",
         "sensor": text, "flow_id": text, "proto": "tcp", "src_ip": "10.0.0.7", "src_port": 50_000,
@@ -36,21 +42,21 @@ def verdict(text="text", **changes):
     } | changes  # fmt: skip
 
 
-def health(text="text", **changes):
+def health(text: str = "text", **changes: Any) -> Event:
     return {
         "type": "health", "id": "c0ffee00", "revision": 1, "time": TIME, "sensor": text,
         "kind": "silent", "severity": "medium", "message": text, "details": {"file": text},
     } | changes  # fmt: skip
 
 
-def campaign(text="text", **changes):
+def campaign(text: str = "text", **changes: Any) -> Event:
     return {
         "type": "campaign", "id": "ca11ab1e", "revision": 2, "time": TIME, "status": "open",
         "severity": "high", "sensors": [text, "lab"], "incidents": ["6a3bc7cc", "77d0e1f2"],
     } | changes  # fmt: skip
 
 
-def every_shape(text="text"):
+def every_shape(text: str = "text") -> list[Event]:
     unset = dict.fromkeys(["flow_id", "src_port", "dst_port", "score", "family", "community_id"])
     return [
         incident(text),

@@ -1,6 +1,4 @@
-"""A sampler and a reducer."""
-
-from typing import Self
+"""A sampler, which sees training rows only. Class 0 is benign."""
 
 import numpy as np
 
@@ -14,15 +12,3 @@ class Thin:
     def fit_resample(self, X: Array, y: Array) -> tuple[Array, Array]:
         kept = (y > 0) | (np.random.default_rng(self.random_state).random(len(y)) < self.keep)
         return X[kept], y[kept]
-
-
-class Clip:
-    def __init__(self, quantile: float = 0.99) -> None:
-        self.quantile = quantile
-
-    def fit(self, X: Array, y: Array) -> Self:
-        self.limit_: Array = np.nanquantile(X, self.quantile, axis=0)
-        return self
-
-    def transform(self, X: Array) -> Array:
-        return np.minimum(X, self.limit_)
