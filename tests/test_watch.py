@@ -19,7 +19,6 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import sensors
-import state_fixture
 import toys
 from botsieve.errors import BotsieveError, OutputError, SourceError
 from botsieve.watching import history, store, watcher
@@ -135,9 +134,14 @@ def test_a_damaged_snapshot_is_refused_and_its_remedy_works(rig):
     assert [event["kind"] for event in rig.health()] == ["history_lost"]
 
 
-@pytest.mark.parametrize("archive", [None, *sorted(state_fixture.FOLDER.glob("*.zip"))], ids=str)
-def test_a_stored_state_goes_on_in_another_place(rig, archive):
-    shutil.unpack_archive(archive or state_fixture.write_state(rig.folder / "new"), rig.state)
+def test_a_killed_watchers_state_goes_on_in_another_place(rig):
+    old = Rig(rig.folder / "old")
+    put(old.live, tsv(0, 100))
+    old.once()
+    append(old.live, lines(100, 150))
+    old.catch_up()
+    old.kill()
+    shutil.copytree(old.state, rig.state)
     before = read_incidents(rig.state)
     put(rig.live, tsv(0, 300))
     events = rig.once()
