@@ -3,7 +3,7 @@ BIN := .venv/bin
 BOTSIEVE_DATA ?=
 export BOTSIEVE_DATA
 
-.PHONY: demo test test-integration lint model accuracy bench papers need-data
+.PHONY: demo test test-integration test-lowest docs lint model accuracy bench papers need-data
 
 demo: .venv/base.stamp
 	@mkdir -p build
@@ -17,6 +17,13 @@ test: .venv/dev.stamp
 test-integration: .venv/dev.stamp
 	.ci/install-programs
 	PATH="$$PATH:/usr/sbin" $(BIN)/pytest -m integration
+
+test-lowest: | $(BIN)/pip
+	.ci/lowest
+
+docs: .venv/dev.stamp
+	$(BIN)/python tests/reference.py
+	$(BIN)/python tests/pages.py
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

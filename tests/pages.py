@@ -3,7 +3,7 @@
 A `console` block holds commands after `$ `, each above its output, in which `...` stands for any
 text. A block that follows `<!-- file: NAME -->` is written to that file.
 
-Usage: pages.py PAGE... brings the outputs up to date.
+Usage: pages.py brings the outputs in `PLAIN` up to date.
 """
 
 import doctest
@@ -15,6 +15,8 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
+PLAIN = "README.md docs/score.md docs/walk-sensor.md docs/walk-sites.md".split()
+"""Pages whose commands install nothing and need no server."""
 STEP = re.compile(
     r"<!-- file: (?P<name>\S+) -->\n```\w*\n(?P<text>(?s:.*?))```"
     r"|^\$ (?P<command>(?:.*\\\n)*.*)\n(?P<output>(?:(?!\$ |```).*\n)*)",
@@ -48,6 +50,6 @@ def replay(page, folder, programs=Path(sys.executable).parent, **variables):
 
 
 if __name__ == "__main__":
-    for page in map(Path, sys.argv[1:]):
+    for page in map(ROOT.joinpath, PLAIN):
         with tempfile.TemporaryDirectory() as scratch:
             page.write_text(replay(page, Path(scratch)))

@@ -1,13 +1,13 @@
 """The manual keeps up with the code."""
 
 import re
-from pathlib import Path
 
 import pytest
 
+import reference
 from botsieve_plugins.features.behaviour import Behaviour
+from pages import PLAIN, ROOT, replay
 
-ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
@@ -37,3 +37,12 @@ def test_every_behaviour_feature_is_described():
     page = (ROOT / "docs/features.md").read_text()
     for feature in Behaviour.features:
         assert f"| `{feature.name}` | {feature.unit} | {feature.meaning}" in page
+
+
+def test_the_reference_is_up_to_date():
+    assert reference.reference() == reference.PAGE.read_text(), "run `make docs`"
+
+
+@pytest.mark.parametrize("name", PLAIN)
+def test_commands_print_what_the_page_shows(name, tmp_path):
+    assert replay(ROOT / name, tmp_path) == (ROOT / name).read_text(), "run `make docs`"

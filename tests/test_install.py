@@ -13,6 +13,8 @@ from pages import ROOT, replay
 from servers import opensearch
 
 pytestmark = pytest.mark.integration
+SYSTEM_PYTHON = "/usr/bin/python3"
+"""Which every user may run."""
 TRICKBOT = "captures/train/ctu-botnet-238-1-trickbot.conn.log.gz"
 
 
@@ -28,7 +30,7 @@ def home():
     with tempfile.TemporaryDirectory() as scratch:
         (folder := Path(scratch)).chmod(0o755)
         call(sys.executable, "-m", "build", "--outdir", folder, ROOT)
-        call(sys.executable, "-m", "venv", folder, umask=0o022)
+        call(SYSTEM_PYTHON, "-m", "venv", folder, umask=0o022)
         call(folder / "bin/pip", "install", *folder.glob("*.whl"), "pytest", umask=0o022)
         yield folder
 
@@ -68,7 +70,7 @@ def test_the_kits_plugin_of_each_kind_installs_and_passes_its_test(home, tmp_pat
     call(home / "bin/pip", "uninstall", "--yes", *(f"botsieve-my-{kind}" for kind in KINDS))
 
 
-@pytest.mark.parametrize("name", ["sensor", "sites", "siem", "plugin"])
+@pytest.mark.parametrize("name", ["sensor", "siem", "plugin"])
 def test_a_walk_through_runs_as_written(home, name, tmp_path):
     page = ROOT / f"docs/walk-{name}.md"
     servers = {"SIEM": f"127.0.0.1:{opensearch().port}"} if name == "siem" else {}

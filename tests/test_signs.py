@@ -152,6 +152,19 @@ def test_a_beat_that_moves_between_networks_is_found_but_not_within_one(found):
     assert found(moving(lambda n: f"198.51.100.{n}")) == {}
 
 
+def test_guessing_passwords_is_found_but_not_a_busy_script(found):
+    def logins(every, **changes):
+        sizes = {"duration": 0.05, "sent": 500, "received": 400} | changes
+        return sweep(900, 22, every, lambda n: "10.0.0.99", **sizes)
+
+    assert found(logins(0.2)) == {HOST: {"guessing"}}
+    assert not found.result.alerts[0]["peers"][0]["control"]
+    assert found(logins(0.2), f'[roles]\nscanners = ["{HOST}"]') == {}
+    assert found(logins(2)) == {}
+    assert found(logins(0.2, received=40_000)) == {}
+    assert found([flow._replace(port=5432) for flow in logins(0.2)]) == {}
+
+
 def test_scans(found):
     assert found(sweep(300, 23, **DEAD)) == {HOST: {"scan"}}
     assert not found.result.alerts[0]["peers"][0]["control"]
