@@ -141,6 +141,7 @@ def beacons() -> None:
     """Small HTTPS calls, 150 or two hours of them, on a desktop's working day. Three seeds."""
     print("Minutes to the alert, as the median of three, and how many were missed")
     print("| Period |", " | ".join(f"{jitter:.0%}" for jitter in JITTERS), "|")
+    print("| --- |" + " ---: |" * len(JITTERS))
     host, begin = address_text(_mapped(FIRST_DESKTOP)), 1_767_600_000
     for period in PERIODS:
         span, cells = min(max(150 * period, 2 * HOUR), 3 * DAY), []

@@ -15,7 +15,7 @@ PAGE = ROOT / "docs/reference.md"
 HEAD = """# Reference
 
 Every command and built-in component, generated from the code by `make docs`. `--help` and
-`botsieve plugins --options` give the same. [Settings](settings.md) has the keys of the settings file.
+`botsieve plugins --options` give the same. The [settings file](settings.md) has its own page.
 
 For completion in bash, put this in `~/.bashrc`. For zsh or fish, use that name instead.
 

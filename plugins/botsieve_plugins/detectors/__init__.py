@@ -7,7 +7,7 @@ COMPONENTS = [
     for name, target, summary in [
         ("beacon", "signs.beacon:Beacon", "Small, alike connections to one peer, on a beat"),
         ("failover", "signs.failover:Failover", "Dead peers, and a beat that moves between peers"),
-        ("scan", "signs.scan:Scan", "Scanning, outward and inside the network"),
+        ("scan", "signs.scan:Scan", "Scanning, outward and inside, and guessing passwords"),
         ("spam", "signs.spam:Spam", "Mail to many servers, from a host that is none"),
         ("flood", "signs.flood:Flood", "Floods of connections or of unanswered packets"),
         ("p2p", "signs.p2p:PeerToPeer", "Peer-to-peer control"),

@@ -39,13 +39,13 @@ def _networks(_: object, __: object, values: Sequence[str]) -> list[Any]:
 @click.option("--status", "statuses", multiple=True, default=("open", "closed"),
               type=click.Choice(["open", "closed", "allowed"], False),
               help="Default: open and closed. Repeatable.")  # fmt: skip
-@click.option("--sensor", "sensors", multiple=True, metavar="NAME")
+@click.option("--sensor", "sensors", multiple=True, metavar="NAME", help="This sensor's only.")
 @click.option("--host", "hosts", multiple=True, metavar="ADDRESS|CIDR", callback=_networks)
 @click.option("--peer", "peers", multiple=True, metavar="ADDRESS|CIDR", callback=_networks)
 @click.option("--port", "ports", multiple=True, metavar="PORT", type=click.IntRange(0, 65535))
 @click.option("--kind", "kinds", multiple=True, metavar="KIND", help="Of evidence, as in beacon.")
 @click.option("--since", metavar="TIME", callback=time_value(-1), help="A date, or as in 12h, 7d.")
-@click.option("--until", metavar="TIME", callback=time_value(-1))
+@click.option("--until", metavar="TIME", callback=time_value(-1), help="As --since.")
 @click.option("--group", is_flag=True, help="List only hosts that share a peer and behaviour.")
 @click.option("--labels", type=FILE, help="Show these labels. Default: as for `label`.")
 @allow_option
