@@ -2,7 +2,9 @@
 
 import dataclasses
 import inspect
+import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from types import UnionType
@@ -93,7 +95,20 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise SettingsError(f"{path}: not valid TOML: {error}") from None
+        raise SettingsError(f"{path}: not valid TOML: {error}{_culprit(text, error)}") from None
+
+
+def _culprit(text: str, error: Exception) -> str:
+    """Pasted text brings characters that look right. The rest of the line may be a secret."""
+    if not (place := re.search(r"line (\d+), column (\d+)\)$", str(error))):
+        return ""
+    found = text.split("\n", int(place[1]))[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    return (
+        f", at {found!r} ({unicodedata.name(found, 'a control character').lower()})"
+        if found
+        else ""
+    )
