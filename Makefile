@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 BOTSIEVE_DATA ?=
 export BOTSIEVE_DATA
@@ -48,13 +48,13 @@ need-data:
 		{ echo "Set BOTSIEVE_DATA to the folder that holds captures/ (see docs/data.md)." >&2; exit 1; }
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "botsieve needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "botsieve needs Python 3.14 or later: make PYTHON=/path/to/python3.14")'
 	$(PYTHON) -m venv .venv
 
 .venv/base.stamp: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-.venv/dev.stamp: pyproject.toml constraints-dev.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints-dev.txt --editable ".[dev]"
+.venv/dev.stamp: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[dev]"
 	@touch $@ .venv/base.stamp

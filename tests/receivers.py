@@ -82,7 +82,7 @@ class Queues:
 
     def __init__(self, folder, *sinks, plugins=()):
         self.outbox = Outbox(folder / "state.db", Settings(sinks=list(sinks)), Registry(plugins))
-        self.connection = sqlite3.connect(folder / "state.db", 60, isolation_level=None)
+        self.connection = sqlite3.connect(folder / "state.db", timeout=60, isolation_level=None)
 
     def __enter__(self):
         return self

@@ -1,6 +1,7 @@
 """botsieve as a stranger gets it: in a new environment, outside the checkout, with no extra."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,8 +14,8 @@ from pages import ROOT, replay
 from servers import opensearch
 
 pytestmark = pytest.mark.integration
-SYSTEM_PYTHON = "/usr/bin/python3"
-"""Which every user may run."""
+NEWEST_PYTHON = shutil.which("python3.15") or sys.executable
+"""The other tests are held back by CatBoost, which the base install does not need."""
 TRICKBOT = "captures/train/ctu-botnet-238-1-trickbot.conn.log.gz"
 
 
@@ -30,7 +31,7 @@ def home():
     with tempfile.TemporaryDirectory() as scratch:
         (folder := Path(scratch)).chmod(0o755)
         call(sys.executable, "-m", "build", "--outdir", folder, ROOT)
-        call(SYSTEM_PYTHON, "-m", "venv", folder, umask=0o022)
+        call(NEWEST_PYTHON, "-m", "venv", folder, umask=0o022, cwd=folder)
         call(folder / "bin/pip", "install", *folder.glob("*.whl"), "pytest", umask=0o022)
         yield folder
 

@@ -111,6 +111,21 @@ def test_mistakes_name_the_component(write, detector, error, message):
         )
 
 
+def test_hints_may_name_what_only_type_checkers_import(install, run, write, tmp_path):
+    hinted = """import numpy
+class Hinted:
+    def __init__(self, size: int = 1, device: torch.device | None = None): ...
+    def fit(self, X: torch.Tensor, y: torch.Tensor): return self
+    def predict_proba(self, X): return numpy.full((len(X), 2), 0.5)
+"""
+    code = DECLARE + "return [Component('detector', 'hinted', 'hints:Hinted', '')]"
+    install("hinting", code, hints=hinted)
+    assert "size: int = 1" in run("plugins", "--options").stdout
+    log = write(as_tsv([r | {"label": str(n % 2)} for n, r in enumerate(records(small_log())[0])]))
+    mine = recipe(write, '{name = "hinted", options = {size = 2}}')
+    run("train", log, "--label=label", "--recipe", mine, "-o", tmp_path / "my.model")
+
+
 def test_models_side_by_side_give_the_highest_score_and_all_their_evidence(write):
     path, mine = write(small_log(60)), recipe(write, '"port"')
     result = botsieve.score(

@@ -3,7 +3,7 @@ import csv
 import gzip
 import io
 import json
-import sys
+from compression import zstd
 
 import pytest
 from hypothesis import given
@@ -12,11 +12,6 @@ from hypothesis import strategies as st
 import botsieve
 from botsieve.blocks import read_blocks
 from logs import as_json, as_tsv, records, small_log, split
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 DNS_TSV = "#separator \\x09\n#path\tdns\n#fields\tts\tuid\tproto\tquery\n1.0\tC1\tudp\ta.example\n"
 DNS_JSON = '{"_path":"dns","ts":1.5,"uid":"C1","id.orig_h":"10.0.0.1","query":"conn"}\n'

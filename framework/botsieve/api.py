@@ -109,7 +109,7 @@ def read_flows(
     return table
 
 
-def _labelling(label: str | None, benign: Any, keep: Any, ignore: Any, *files: Any) -> "Labelling":
+def _labelling(label: str | None, benign: Any, keep: Any, ignore: Any, *files: Any) -> Labelling:
     from botsieve.learning.material import Labelling
 
     captures, hosts, companion = (Path(file) if file else None for file in files)

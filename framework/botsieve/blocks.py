@@ -41,7 +41,7 @@ class Block:
         self.data: Array = np.frombuffer(buffer, np.uint8)
 
     @classmethod
-    def of(cls, lines: bytes) -> "Block":
+    def of(cls, lines: bytes) -> Block:
         if lines and not lines.endswith(b"\n"):
             lines += b"\n"
         return cls(bytearray(lines + bytes(PADDING)), 0, len(lines))

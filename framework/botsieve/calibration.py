@@ -28,13 +28,13 @@ class Calibration(NamedTuple):
     offset: float
 
     @classmethod
-    def checked(cls, slope: float, offset: float) -> "Calibration":
+    def checked(cls, slope: float, offset: float) -> Calibration:
         if not (0 <= slope < math.inf and math.isfinite(offset)):
             raise ValueError("a calibration is not a rising line")
         return cls(slope, offset)
 
     @classmethod
-    def fit(cls, chances: Array, malicious: Array) -> "Calibration":
+    def fit(cls, chances: Array, malicious: Array) -> Calibration:
         from sklearn.linear_model import LogisticRegression
 
         # Platt's targets stop just short of 0 and 1, so rows that separate give a finite slope.

@@ -51,7 +51,7 @@ class Parsed:
     other_as: Counter[str] = field(default_factory=Counter)
     """Optional: `other` by kind, such as "management" or "not IP"."""
 
-    def extend(self, more: "Parsed") -> None:
+    def extend(self, more: Parsed) -> None:
         self.batches += more.batches
         self.skipped += more.skipped
         self.problems = sorted(self.problems + more.problems)[:MAX_PROBLEMS]
@@ -268,6 +268,6 @@ class Transport(Protocol):
     from another thread once that position is on disk.
     """
 
-    def read(self, position: Any) -> Generator[Fetched, None, None]:
+    def read(self, position: Any) -> Generator[Fetched]:
         """Go on for ever from `position`, which is None at first. Yield about every second at
         least. After a `SourceError`, this is called again with the last position."""

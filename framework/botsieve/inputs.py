@@ -77,7 +77,7 @@ class Inputs:
         self._scratch.close()
 
     @cached_property
-    def cluster(self) -> "Session":
+    def cluster(self) -> Session:
         """The settings' scheduler, which is kept until the job ends."""
         try:
             from botsieve.cluster.session import Session

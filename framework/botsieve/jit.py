@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite import ir
@@ -16,8 +16,6 @@ from numba import types
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, register_jitable
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _SHARED_SOURCES = {__file__, str(Path(__file__).with_name("schema.py"))}
@@ -43,13 +41,13 @@ def _sources(function: Any) -> set[str]:
     return files
 
 
-def helper(function: F) -> F:
+def helper[F: Callable[..., Any]](function: F) -> F:
     """Make `function` callable from kernels."""
     function.jit_sources = _sources(function)  # type: ignore[attr-defined]
     return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile `function` on first use, and keep the machine code on disk."""
     # numba notices changes to the kernel's own file only, so name the cache after all of them.
     stamp = zlib.crc32(b"".join(Path(file).read_bytes() for file in sorted(_sources(function))))

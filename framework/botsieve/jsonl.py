@@ -51,7 +51,7 @@ class EventLines(Sequence[Event]):
         """Where each line starts, and the last one ends."""
 
     @classmethod
-    def of(cls, events: Iterable[Event]) -> "EventLines":
+    def of(cls, events: Iterable[Event]) -> EventLines:
         return events if isinstance(events, EventLines) else cls(event_lines(events))
 
     @cached_property
@@ -68,8 +68,8 @@ class EventLines(Sequence[Event]):
     @overload
     def __getitem__(self, where: int) -> Event: ...
     @overload
-    def __getitem__(self, where: slice) -> "EventLines": ...
-    def __getitem__(self, where: int | slice) -> "Event | EventLines":
+    def __getitem__(self, where: slice) -> EventLines: ...
+    def __getitem__(self, where: int | slice) -> Event | EventLines:
         if not isinstance(where, slice):
             return self._events[where]
         start, stop, step = where.indices(len(self))
@@ -78,7 +78,7 @@ class EventLines(Sequence[Event]):
         offsets = self.offsets[start : max(start, stop) + 1]
         return EventLines(self.text[offsets[0] : offsets[-1]], offsets - offsets[0])
 
-    def runs(self) -> Iterator[tuple[str, "EventLines"]]:
+    def runs(self) -> Iterator[tuple[str, EventLines]]:
         """Each stretch of events of one type, in order. Verdicts stay unparsed."""
         types: list[str] = ["verdict"] * len(self)
         heads = self.offsets[:-1, None] + np.arange(len(_VERDICT))
@@ -89,7 +89,7 @@ class EventLines(Sequence[Event]):
         for kind, alike in groupby(types):
             yield kind, self[start : (start := start + len(list(alike)))]
 
-    def with_events(self, added: Sequence[tuple[int, Event]]) -> "EventLines":
+    def with_events(self, added: Sequence[tuple[int, Event]]) -> EventLines:
         """Put each added event before the one now at its position. The positions must not fall."""
         if not added:
             return self

@@ -55,7 +55,7 @@ class Model:
     """The data that it was fitted on, and what was measured."""
 
     @classmethod
-    def unfitted(cls, recipe: Recipe, feature_names: list[str], registry: Registry) -> "Model":
+    def unfitted(cls, recipe: Recipe, feature_names: list[str], registry: Registry) -> Model:
         def part(kind: str, name: str, options: dict[str, Any]) -> Part:
             entry = registry.get(kind, name)
             return Part(entry, entry.create(options))

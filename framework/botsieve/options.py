@@ -5,22 +5,26 @@ import inspect
 import re
 import tomllib
 import unicodedata
-from collections.abc import Mapping
+from annotationlib import Format, ForwardRef
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 from botsieve.errors import SettingsError, unknown
 
-T = TypeVar("T")
 MAX_TYPED_FILE_BYTES = 16 << 20
 
 
-def parameters(cls: type) -> dict[str, inspect.Parameter]:
-    """A class's options: its constructor's named parameters."""
+def parameters(cls: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    """A class's options: its constructor's named parameters. Or a function's.
+
+    A hint may name what is imported for type checkers only.
+    """
+    signature = inspect.signature(cls, annotation_format=Format.FORWARDREF)
     return {
         name: parameter
-        for name, parameter in inspect.signature(cls).parameters.items()
+        for name, parameter in signature.parameters.items()
         if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     }
 
@@ -42,14 +46,14 @@ def checked_options(cls: type, options: Mapping[str, Any], where: str) -> dict[s
     if not options:
         return {}
     hinted = cls if dataclasses.is_dataclass(cls) else cls.__init__  # type: ignore[misc]
-    hints = get_type_hints(hinted, include_extras=True)
+    hints = get_type_hints(hinted, include_extras=True, format=Format.FORWARDREF)
     return {
         name: _checked(hints.get(name, Any), value, f"{where}: {name}")
         for name, value in options.items()
     }
 
 
-def build(cls: type[T], options: Any, where: str) -> T:
+def build[T](cls: type[T], options: Any, where: str) -> T:
     """An instance of a dataclass, which may nest others, from a table of options."""
     if not isinstance(options, Mapping):
         raise SettingsError(f"{where}: expected a table of options, not {options!r:.60}")
@@ -63,7 +67,7 @@ def _checked(hint: Any, value: Any, where: str) -> Any:
     origin, inner = get_origin(hint), get_args(hint)
     if hint is Any or type(value) is hint or (hint is float and type(value) is int):
         return value
-    if origin is UnionType and type(value) in inner:
+    if isinstance(hint, ForwardRef) or (origin is UnionType and type(value) in inner):
         return value
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
         return build(hint, value, where)

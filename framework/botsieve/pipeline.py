@@ -85,7 +85,7 @@ class Pipeline(Stateful):
     def wanted(self) -> Wanted:
         return self._featurizer.wanted()
 
-    def allow(self, allowlist: "Allowlist") -> list[Revision]:
+    def allow(self, allowlist: Allowlist) -> list[Revision]:
         """Flag no flow that it matches from now on, and revise the incidents that it touches."""
         self._allowlist = allowlist
         return self._ledger.withdraw(allowlist.matches) if allowlist else []

@@ -23,7 +23,7 @@ def plugin_boundary(what: str) -> Iterator[None]:
     """Turn whatever a plugin raises into an error that names it."""
     try:
         yield
-    except (BotsieveError, MemoryError):
+    except BotsieveError, MemoryError:
         raise
     except Exception as error:
         raise PluginError(f"{what} failed: {type(error).__name__}: {error}") from error

@@ -32,18 +32,18 @@ if TYPE_CHECKING:
     from botsieve.triage.rules import Rule
 
 
-def _rank(one: "Revision | Raised") -> tuple[Any, ...]:
+def _rank(one: Revision | Raised) -> tuple[Any, ...]:
     return -one.level, -one.score, one.key
 
 
 @dataclass
 class Result:
     summary: Summary
-    revisions: "list[Revision | Raised]" = field(repr=False)
+    revisions: list[Revision | Raised] = field(repr=False)
     """Each host's last revision, worst first. A raised sighting stands in for its sensor's."""
     verdicts: pa.Table | None = field(default=None, repr=False)
     """A row for each flow, in log order, if they were asked for."""
-    hidden: "Counter[Rule]" = field(default_factory=Counter)
+    hidden: Counter[Rule] = field(default_factory=Counter)
     """How many flows each allow rule hid."""
     campaigns: list[Event] = field(default_factory=list)
     """Each one's last revision, worst first."""
@@ -92,7 +92,7 @@ class _Findings:
         self.hand_over(list(self._new))
         return self._correlation.revise() if self._correlation else []
 
-    def result(self, summary: Summary, table: pa.Table | None, hidden: "Counter[Rule]") -> Result:
+    def result(self, summary: Summary, table: pa.Table | None, hidden: Counter[Rule]) -> Result:
         found = self._correlation
         raised: dict[object, Raised] = {one.key: one for one in found.raised()} if found else {}
         ranked = sorted((self._latest | raised).values(), key=_rank)

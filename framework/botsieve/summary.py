@@ -57,7 +57,7 @@ class Summary:
         if self._reports <= MAX_REPORTS:
             log.warning("%s: skipped: %s", where, problem)
 
-    def add(self, other: "Summary") -> None:
+    def add(self, other: Summary) -> None:
         """Take in the account of another part of the job."""
         shed = Counter(self.shed) + Counter(other.shed)
         nets = dict.fromkeys(self.suggested_nets + other.suggested_nets)

@@ -53,10 +53,10 @@ class Piece:
     verdicts: pa.RecordBatch | None = None
     csv: pa.Buffer | None = None
     calls: Array | None = None
-    allowed: "Allowlist | None" = None
+    allowed: Allowlist | None = None
     """In a sensor's first piece, if there are allow rules."""
     summary: Summary | None = None
-    hidden: "Counter[Rule]" = field(default_factory=Counter)
+    hidden: Counter[Rule] = field(default_factory=Counter)
 
 
 def load_models(inputs: Inputs) -> list[Model]:
@@ -95,7 +95,7 @@ def failure(sensor: str, error: Exception) -> str:
 @dataclass
 class _Sensor:
     pipeline: Pipeline
-    allowed: "Allowlist | None"
+    allowed: Allowlist | None
     foreign: ForeignFlows = field(default_factory=ForeignFlows)
     flows: int = 0
 

@@ -39,7 +39,7 @@ class Link:
         self.name: str = common.name or getattr(self._transport, "label", label)
         """What its position is kept under."""
 
-    def read(self, position: Any = None) -> Generator[Fetched, None, None]:
+    def read(self, position: Any = None) -> Generator[Fetched]:
         with self._entry.running(), closing(self._transport.read(position)) as reading:
             yield from reading
 

@@ -6,9 +6,8 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 MAX_OPEN = 8
 """Streams of files that are under way at once, unless there are more threads. Bounds memory."""
 STALL_SECONDS = 2.0
@@ -18,7 +17,7 @@ TURN_STEPS = 16
 _END = object()
 
 
-def take_turns(
+def take_turns[T](
     files: Sequence[Iterator[T]], pipes: Sequence[Iterator[T]], threads: int
 ) -> Iterator[T]:
     """Each stream's items in order. The streams under way take turns of a few steps.

@@ -5,9 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
 
-T = TypeVar("T")
 MAX_DEFAULT_THREADS = 4
 """The stateful stages run on one thread, and three more keep it busy."""
 
@@ -29,7 +27,7 @@ class Workers:
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
 
-    def run(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
+    def run[T](self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
         if self._pool is None:
             yield from (task() for task in tasks)
             return
@@ -42,7 +40,7 @@ class Workers:
             yield _next_result(queue)
 
 
-def _failing_in_turn(tasks: Iterable[Callable[[], T]]) -> Iterator[Callable[[], T]]:
+def _failing_in_turn[T](tasks: Iterable[Callable[[], T]]) -> Iterator[Callable[[], T]]:
     """As on one thread, the results from before a failure are given first."""
 
     def fail(error: Exception) -> T:
@@ -54,7 +52,7 @@ def _failing_in_turn(tasks: Iterable[Callable[[], T]]) -> Iterator[Callable[[], 
         yield partial(fail, error)
 
 
-def _next_result(queue: deque[tuple[Future[T], Callable[[], T]]]) -> T:
+def _next_result[T](queue: deque[tuple[Future[T], Callable[[], T]]]) -> T:
     for place in range(len(queue)):
         if queue[0][0].done():
             break

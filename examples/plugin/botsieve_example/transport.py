@@ -16,7 +16,7 @@ class Table:
     def __init__(self, path: str) -> None:
         self.path = path
 
-    def read(self, position: int | None) -> Generator[Fetched, None, None]:
+    def read(self, position: int | None) -> Generator[Fetched]:
         with closing(sqlite3.connect(self.path)) as database:
             while True:
                 rows = database.execute(QUERY, [position or 0]).fetchall()

@@ -48,7 +48,7 @@ def usable_event(line: bytes) -> Event:
                 raise ValueError("'id' or 'sensor' is too long")
             if event["severity"] == "none":
                 raise ValueError("'severity' is wrong")
-    except (TypeError, AttributeError, RecursionError):
+    except TypeError, AttributeError, RecursionError:
         raise ValueError("it is not one of botsieve's events") from None
     return event
 

@@ -42,7 +42,7 @@ class EventFiles:
         if self._is_pipe and not once:
             raise SourceError(f"{text}: correlate follows files and folders; a pipe needs --once")
         self._marks: dict[str, _Mark] = {}
-        self._looking: Generator[list[Line], None, None] | None = None
+        self._looking: Generator[list[Line]] | None = None
 
     def resume(self, position: Any) -> None:
         """A path that was read before may be away for a while. A new one may be a slip."""
@@ -81,7 +81,7 @@ class EventFiles:
             found.append(self.name)
         return find_files(found)
 
-    def _look(self) -> Generator[list[Line], None, None]:
+    def _look(self) -> Generator[list[Line]]:
         """Read what is new. A file that cannot be read is reported after the others."""
         files, problem = self._files(), None
         self._marks = {one.name: self._marks[one.name] for one in files if one.name in self._marks}
@@ -94,7 +94,7 @@ class EventFiles:
         if problem:
             raise problem
 
-    def _read(self, file: LogFile) -> Generator[list[Line], None, None]:
+    def _read(self, file: LogFile) -> Generator[list[Line]]:
         if file.is_pipe:
             yield from _whole(file)
             return
@@ -142,7 +142,7 @@ def _lines(name: str, before: int, text: bytes) -> list[Line]:
     ]
 
 
-def _whole(file: LogFile) -> Generator[list[Line], None, None]:
+def _whole(file: LogFile) -> Generator[list[Line]]:
     count = 0
     for block in file.blocks(_BLOCK_BYTES):
         text = bytes(block) if isinstance(block, Block) else _TOO_LONG + b"\n"

@@ -87,7 +87,7 @@ class AllowPlace:
         try:
             address = address_number(value.strip())
             watched = read_paths(self._state) if self._state and not paths else {}
-        except (ValueError, StateError):
+        except ValueError, StateError:
             return {}
         found: dict[str, list[str]] = {}
         if domains := {rule.domain for rule in self.rules if rule.domain}:

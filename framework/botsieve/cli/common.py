@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from botsieve.inputs import Inputs
     from botsieve.settings import Settings
 
-F = TypeVar("F", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -55,7 +54,7 @@ scheduler_option = click.option(
 )  # fmt: skip
 
 
-def reading_options(command: F) -> F:
+def reading_options[F: Callable[..., Any]](command: F) -> F:
     for option in (
         click.option("--threads", type=click.IntRange(1, 256), metavar="N",
                      help="Default: one a core, up to 4."),
@@ -67,7 +66,7 @@ def reading_options(command: F) -> F:
     return command
 
 
-def scoring_options(command: F) -> F:
+def scoring_options[F: Callable[..., Any]](command: F) -> F:
     for option in (
         click.option("--emit", type=click.Choice(["incidents", "flagged", "all"], False),
                      help="Also send the flagged flows' verdicts, or all flows'."),
@@ -82,9 +81,7 @@ def scoring_options(command: F) -> F:
 
 
 @contextmanager
-def job(
-    config: Path | None, outputs: Sequence[Path | None] = (), **given: Any
-) -> Iterator["Inputs"]:
+def job(config: Path | None, outputs: Sequence[Path | None] = (), **given: Any) -> Iterator[Inputs]:
     from botsieve.inputs import Inputs
     from botsieve.settings import load_settings
 
@@ -94,7 +91,7 @@ def job(
 
 
 def sensor_paths(
-    paths: Sequence[str], named: Sequence[tuple[str, str]], settings: "Settings"
+    paths: Sequence[str], named: Sequence[tuple[str, str]], settings: Settings
 ) -> dict[str, list[str]]:
     """What the command line names, or else the settings, or else a pipe into the command."""
     from botsieve.settings import DEFAULT_SENSOR

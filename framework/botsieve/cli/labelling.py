@@ -1,18 +1,19 @@
 """The options that say where labels come from, and where what is learned goes."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from botsieve.cli.common import FILE, F
+from botsieve.cli.common import FILE
 from botsieve.errors import OutputError
 
 if TYPE_CHECKING:
     from botsieve.learning.material import Labelling
 
 
-def labelling_options(command: F) -> F:
+def labelling_options[F: Callable[..., Any]](command: F) -> F:
     for option in (
         click.option("--hosts", type=FILE, help="Without --label: the list of infected and clean "
                      "hosts. Default: hosts.tsv beside the list of captures."),
@@ -39,7 +40,7 @@ def output_path(given: Path | None, default: str) -> Path:
     return given or Path(default)
 
 
-def take_labelling(given: dict[str, Any]) -> "Labelling":
+def take_labelling(given: dict[str, Any]) -> Labelling:
     """Take those options out of `given`."""
     names = "label benign captures hosts keep ignore companion".split()
     label, benign, captures, hosts, keep, ignore, companion = map(given.pop, names)

@@ -1,20 +1,20 @@
 """The options and output that `evaluate` and `tune` share."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from botsieve.cli.common import FILE, F
+from botsieve.cli.common import FILE
 
 if TYPE_CHECKING:
     from botsieve.inputs import Inputs
 
 
-def measuring_options(command: F) -> F:
+def measuring_options[F: Callable[..., Any]](command: F) -> F:
     splits = click.Choice(["capture", "family", "time", "random"], case_sensitive=False)
     for option in (
         click.option("--report", "page", type=FILE, metavar="FILE.html",
@@ -31,7 +31,7 @@ def measuring_options(command: F) -> F:
 
 
 @contextmanager
-def reporting(inputs: "Inputs", style: str, page: Path | None) -> Iterator[dict[str, Any]]:
+def reporting(inputs: Inputs, style: str, page: Path | None) -> Iterator[dict[str, Any]]:
     """Gives an empty report to fill. A page that cannot be written is refused before the work."""
     from botsieve.files import replacing
     from botsieve.learning.report.page import write_page

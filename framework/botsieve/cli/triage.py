@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from botsieve.cli.common import FILE, F
+from botsieve.cli.common import FILE
 from botsieve.cli.terminal import printable
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ allow_option = click.option(
 )  # fmt: skip
 
 
-def origin_options(command: F) -> F:
+def origin_options[F: Callable[..., Any]](command: F) -> F:
     events = click.option(
         "--events", multiple=True, metavar="FILE",
         help="Take the incidents from JSON events (- for standard input), not from a watcher.",
@@ -40,7 +40,7 @@ def origin_options(command: F) -> F:
     return state_option(events(command))
 
 
-def format_option(*choices: str) -> Callable[[F], F]:
+def format_option[F: Callable[..., Any]](*choices: str) -> Callable[[F], F]:
     kind = click.Choice(choices, case_sensitive=False)
     return click.option("--format", "style", type=kind, default=choices[0], show_default=True)
 
@@ -65,7 +65,7 @@ def time_value(sign: int) -> Callable[[object, object, str | None], datetime | N
 
 
 def load_incidents(
-    state: Path | None, events: Sequence[str], settings: "Settings"
+    state: Path | None, events: Sequence[str], settings: Settings
 ) -> tuple[list[dict[str, Any]], Path | None]:
     """Worst first, with the watcher's state folder if they come from one."""
     from botsieve.triage.eventfile import read_events
@@ -105,7 +105,7 @@ def table(header: Sequence[str | None], rows: Iterable[Sequence[object]], indent
     room = shutil.get_terminal_size().columns - margin
     lines = []
     for *first, last in cells:
-        start = " " * indent + "".join(map(str.ljust, first, widths))
+        start = " " * indent + "".join(map(str.ljust, first, widths, strict=True))
         if sys.stdout.isatty() and len(last) > room >= _MIN_LAST_WIDTH:
             last = f"\n{' ' * margin}".join(textwrap.wrap(last, room, break_on_hyphens=False))
         colour = COLOURS.get(first[0]) if first and header[shown[0]] == "SEVERITY" else None

@@ -6,19 +6,16 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from botsieve.errors import BotsieveError
 from botsieve.inputs import Inputs
 from botsieve.settings import Settings, url_scheme
 
-S = TypeVar("S")
-T = TypeVar("T")
-R = TypeVar("R")
 log = logging.getLogger("botsieve")
 
 
-def spread(
+def spread[S, T, R](
     function: Callable[[S, T, Inputs], R],
     shared: S,
     items: Iterable[T],
@@ -80,7 +77,7 @@ class _Warnings(logging.Handler):
 
 
 @dataclass
-class Part(Generic[S, T, R]):
+class Part[S, T, R]:
     function: Callable[[S, T, Inputs], R]
     item: T
     settings: Settings

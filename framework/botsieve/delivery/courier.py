@@ -26,7 +26,7 @@ OUTAGE_SECONDS = 30.0
 
 class Courier(threading.Thread):
     def __init__(
-        self, outlet: Outlet, sink: int, database: Path, notices: Notices, before: "Courier | None"
+        self, outlet: Outlet, sink: int, database: Path, notices: Notices, before: Courier | None
     ) -> None:
         """`before` had this queue until a reload, and may still be in the middle of a write."""
         super().__init__(name=outlet.name, daemon=True)

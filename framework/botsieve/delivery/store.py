@@ -67,7 +67,7 @@ def events_of(bodies: Iterable[bytes]) -> EventLines:
 
 
 def connect(database: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(database, _BUSY_SECONDS, isolation_level=None)
+    connection = sqlite3.connect(database, timeout=_BUSY_SECONDS, isolation_level=None)
     connection.execute("PRAGMA synchronous = FULL")  # A mark is on disk before its write begins.
     return connection
 

@@ -4,7 +4,7 @@ import math
 import random
 from dataclasses import replace
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any
 
 from botsieve.errors import SettingsError
 from botsieve.options import checked_options, parameters
@@ -12,7 +12,6 @@ from botsieve.recipe import DetectorChoice, Recipe, Search, Step
 from botsieve.registry import Entry, Registry
 
 MAX_COMBINATIONS = 100_000
-Choice = TypeVar("Choice", Step, DetectorChoice)
 _TOO_MANY = f"the grids have more than {MAX_COMBINATIONS:,} combinations; search fewer at a time"
 
 
@@ -36,7 +35,9 @@ def _entry(choice: Step | DetectorChoice, registry: Registry) -> Entry:
     return registry.get(choice.kind if isinstance(choice, Step) else "detector", choice.name)
 
 
-def _settings(choice: Choice, registry: Registry, skipped: list[str]) -> list[Choice]:
+def _settings[Choice: (Step, DetectorChoice)](
+    choice: Choice, registry: Registry, skipped: list[str]
+) -> list[Choice]:
     """Each combination of the grid that the component accepts."""
     entry, found = _entry(choice, registry), []
     if sum(math.prod(map(len, table.values())) for table in choice.grid) > MAX_COMBINATIONS:
@@ -93,7 +94,7 @@ def searched_options(candidate: Recipe, recipe: Recipe) -> dict[str, dict[str, A
 def seeded(recipe: Recipe, seed: int, registry: Registry) -> Recipe:
     """With `seed` added to the `random_state` of each step and detector that has one."""
 
-    def shifted(choice: Choice) -> Choice:
+    def shifted[Choice: (Step, DetectorChoice)](choice: Choice) -> Choice:
         option = parameters(_entry(choice, registry).load()).get("random_state")
         state = option and choice.options.get(option.name, option.default)
         if not option or not isinstance(state, int | None) or (not seed and state is not None):

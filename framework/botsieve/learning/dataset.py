@@ -33,7 +33,7 @@ class Rows:
     unlabelled: int = 0
 
     @classmethod
-    def of(cls, capture: Capture, featured: Featured, recipe: Recipe, labeller: Labeller) -> "Rows":
+    def of(cls, capture: Capture, featured: Featured, recipe: Recipe, labeller: Labeller) -> Rows:
         flows = featured.flows
         direction, y = numbers(flows["direction"]), labeller(flows, capture)
         foreign, unlabelled = direction == Direction.FOREIGN, y == UNLABELLED
@@ -44,13 +44,13 @@ class Rows:
         return replace(kept, foreign=int(foreign.sum()), unlabelled=int(unlabelled.sum()))
 
     @classmethod
-    def together(cls, capture: Capture, parts: list["Rows"]) -> "Rows":
+    def together(cls, capture: Capture, parts: list[Rows]) -> Rows:
         columns = ((one.X, one.y, one.channel, one.is_call, one.start) for one in parts)
         X, y, channel, is_call, start = map(np.concatenate, zip(*columns, strict=True))
         counts = sum(one.foreign for one in parts), sum(one.unlabelled for one in parts)
         return cls(capture, X, y, channel, is_call, start, *counts)
 
-    def where(self, chosen: Array) -> "Rows":
+    def where(self, chosen: Array) -> Rows:
         if chosen.all():
             return self
         columns = self.X, self.y, self.channel, self.is_call, self.start
@@ -132,4 +132,4 @@ def balanced_weights(dataset: list[Rows]) -> Array:
             for weight, members in captures:
                 weight[members] /= weight[members].sum() * len(captures) * len(groups)
     together = np.concatenate(weights)
-    return together / together.mean()  # type: ignore[no-any-return]
+    return together / together.mean()

@@ -1,6 +1,5 @@
 """Fits a recipe to labelled rows: first its steps, and then its detectors."""
 
-import inspect
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,6 +13,7 @@ from botsieve.learning.cleaning import cleaned, kept_back
 from botsieve.learning.dataset import Rows, balanced_weights, chosen_rows, joined, labels_of
 from botsieve.model import Model, Part
 from botsieve.modelfile import new_model
+from botsieve.options import parameters
 from botsieve.recipe import Recipe
 from botsieve.registry import Registry
 
@@ -128,7 +128,7 @@ def fit_part(
     registry: Registry,
     weights: Array | None = None,
 ) -> None:
-    takes = inspect.signature(part.component.fit).parameters
+    takes = parameters(part.component.fit)
     offered: dict[str, Any] = {"feature_names": names, "registry": registry}
     if weights is not None:
         if "sample_weight" not in takes:

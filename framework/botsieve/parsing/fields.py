@@ -41,7 +41,7 @@ class Field:
     name: str = ""
     """What the log calls it."""
 
-    def named(self, name: str) -> "Field":
+    def named(self, name: str) -> Field:
         return replace(self, name=name)
 
 

@@ -189,6 +189,6 @@ def head_records(head: bytes, limit: int = 50) -> list[dict[str, object]]:
         if line.lstrip().startswith(b"{"):
             try:
                 records.append(json.loads(line.decode(errors="replace"), strict=False))
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 continue
     return records

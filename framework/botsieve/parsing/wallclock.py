@@ -53,7 +53,7 @@ def _whole_seconds(text: str, form: str) -> tuple[int, int]:
         moment = datetime.strptime(text, form)
         kind = ABSOLUTE if moment.tzinfo or form.endswith("UTC") else LOCAL
         moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return 0, UNREAD
     return (moment - _EPOCH) // timedelta(microseconds=1), kind
 

@@ -33,7 +33,7 @@ def as_table(data: Any) -> pa.Table:
     for _, values in columns:
         try:
             arrays.append(pa.array(values, from_pandas=True))
-        except (pa.ArrowException, OverflowError):  # Mixed types: each value speaks for itself.
+        except pa.ArrowException, OverflowError:  # Mixed types: each value speaks for itself.
             arrays.append(pa.array(values.astype("string"), from_pandas=True))
     return pa.table(arrays, [str(name) for name, _ in columns])
 
@@ -49,7 +49,7 @@ class Frame:
         self.names = distinct_names(table.column_names)
         self.table = table.rename_columns(self.names)
 
-    def adapted(self, sources: Sources, wanted: Wanted) -> "Frame":
+    def adapted(self, sources: Sources, wanted: Wanted) -> Frame:
         """With the flow columns' names, if it holds some log's records."""
         if wants_dataset(wanted) or len(find_columns(self.names, ["src_ip", "start"])) == 2:
             return self
@@ -78,7 +78,7 @@ class TableFile:
         self.naming_errors = file.naming_errors
 
     @classmethod
-    def open(cls, file: LogFile, sources: Sources) -> "TableFile | None":
+    def open(cls, file: LogFile, sources: Sources) -> TableFile | None:
         """None if the file holds no table."""
         for entry, source in sources.available:
             if isinstance(source, TableSource):

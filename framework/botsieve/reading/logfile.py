@@ -107,7 +107,7 @@ class LogFile:
             with closing(self._read(block_bytes)) as blocks:
                 yield from blocks
 
-    def _read(self, block_bytes: int) -> Generator[Block | LongLine, None, None]:
+    def _read(self, block_bytes: int) -> Generator[Block | LongLine]:
         with self.open() as stream:
             for number, block in enumerate(read_blocks(stream, block_bytes)):
                 if not number and isinstance(block, Block) and block.buffer.startswith(BOM_UTF8):

@@ -108,7 +108,7 @@ def _pattern(text: str) -> re.Pattern[str]:
 class Backlog(LogFile):
     """What a transport holds now, read once, as a pipe is."""
 
-    def __init__(self, link: "Link") -> None:
+    def __init__(self, link: Link) -> None:
         self._link = link
         self._begin(link.name, True, None, None)
 

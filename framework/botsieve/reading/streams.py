@@ -1,6 +1,5 @@
 """Reads a file's bytes, unpacking it if it is an archive."""
 
-import sys
 from collections.abc import Callable
 from io import BufferedIOBase
 from typing import Any
@@ -18,10 +17,8 @@ def _decompressor(magic: bytes) -> Callable[[], Any] | None:
 
         return BZ2Decompressor
     if magic.startswith(b"\x28\xb5\x2f\xfd") or magic[1:] == b"\x2a\x4d\x18":
-        if sys.version_info >= (3, 14):
-            from compression.zstd import ZstdDecompressor
-        else:
-            from backports.zstd import ZstdDecompressor
+        from compression.zstd import ZstdDecompressor
+
         return ZstdDecompressor
     return None
 

@@ -50,7 +50,7 @@ def _text(value: Any) -> Any:
     return printable(value if len(value) <= _MAX_TEXT else value[:_MAX_TEXT] + "…")
 
 
-def _hosts(result: "Result", trace: Trace, paths: Mapping[str, Sequence[str]]) -> list[Host]:
+def _hosts(result: Result, trace: Trace, paths: Mapping[str, Sequence[str]]) -> list[Host]:
     incidents = [revision.event() for revision in result.revisions[:MAX_LISTED]]
     hosts = [Host(one, Activity(one, rank < MAX_DETAILED)) for rank, one in enumerate(incidents)]
     fill([host.activity for host in hosts], trace)
@@ -69,7 +69,7 @@ def _hosts(result: "Result", trace: Trace, paths: Mapping[str, Sequence[str]]) -
 
 
 def write_report(
-    result: "Result", trace: Trace, paths: Mapping[str, Sequence[str]], file: IO[bytes]
+    result: Result, trace: Trace, paths: Mapping[str, Sequence[str]], file: IO[bytes]
 ) -> None:
     hosts = _hosts(result, trace, paths)
     first, last = (trace.first, trace.last) if trace.first <= trace.last else (0, 0)

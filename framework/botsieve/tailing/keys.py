@@ -73,5 +73,5 @@ class Keys:
             return True
         try:
             return self.identify(seen).key == found.key
-        except (OSError, BotsieveError):
+        except OSError, BotsieveError:
             return False

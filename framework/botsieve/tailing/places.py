@@ -169,7 +169,7 @@ class Place:
             listing = _Listing(now if settled else None, [], [])
             try:
                 self._fill(listing, folder)
-            except (FileNotFoundError, NotADirectoryError):
+            except FileNotFoundError, NotADirectoryError:
                 pass
             except OSError as error:
                 self.problems[str(folder)] = f"{folder}: {error.strerror}"

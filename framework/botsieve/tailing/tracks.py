@@ -62,7 +62,7 @@ class Track:
         return json.dumps(vars(self))
 
     @classmethod
-    def load(cls, text: str) -> "Track":
+    def load(cls, text: str) -> Track:
         fields: dict[str, Any] = {
             k: tuple(v) if isinstance(v, list) else v for k, v in json.loads(text).items()
         }

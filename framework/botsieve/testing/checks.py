@@ -54,7 +54,7 @@ def _untouched(entry: Entry, call: Callable[..., Any], *arrays: Array) -> Any:
     copies = [array.copy(order="K") for array in arrays]
     with failing(entry):
         result = call(*copies)
-    expect(all(map(same, arrays, copies)), entry, "leave its input as it was")
+    expect(all(map(same, arrays, copies, strict=True)), entry, "leave its input as it was")
     return result
 
 
@@ -73,7 +73,8 @@ def check_sampler(entry: Entry, options: Options = None) -> None:
 
     X, y = sample_rows()
     rows, labels = resample(X, y)
-    expect(all(map(same, (rows, labels), resample(X, y))), entry, "give the same rows each time")
+    again = resample(X, y)
+    expect(same(rows, again[0]) and same(labels, again[1]), entry, "give the same rows each time")
     expect(np.isin(y, labels).all(), entry, "keep each class")
     centres = np.array([X[y == code].mean(axis=0) for code in np.unique(y)])
     nearest = np.square(rows[:, None] - centres).sum(axis=2).argmin(axis=1)

@@ -43,13 +43,13 @@ class Allowlist:
         self._answers: tuple[Mapping[str, Collection[int]], Sequence[tuple[int, int]]] = {}, ()
 
     @classmethod
-    def load(cls, paths: Iterable[str | Path], sensor: str | None = None) -> "Allowlist":
+    def load(cls, paths: Iterable[str | Path], sensor: str | None = None) -> Allowlist:
         """The files' unexpired rules. Domain rules match nothing until `with_answers`."""
         return cls(RuleSet.read(paths).active(sensor, datetime.now(UTC)))
 
     def with_answers(
         self, addresses: Mapping[str, Collection[int]], shared: Sequence[tuple[int, int]]
-    ) -> "Allowlist":
+    ) -> Allowlist:
         """The same rules and counts, knowing each domain's addresses.
 
         No domain rule hides a `shared` pair of a host and an address.
@@ -70,7 +70,7 @@ class Allowlist:
         return json.dumps([[rule.conditions for rule in self.rules], *self._answers])
 
     @classmethod
-    def from_state(cls, state: Any) -> "Allowlist":
+    def from_state(cls, state: Any) -> Allowlist:
         rules, addresses, shared = json.loads(state)
         return cls(list(map(Rule.parse, rules))).with_answers(addresses, shared)
 

@@ -8,14 +8,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from botsieve.errors import OutputError, SettingsError, unknown
 from botsieve.files import hand_over, replacing
 from botsieve.options import MAX_TYPED_FILE_BYTES, read_text
 from botsieve.watching.database import NAME as DATABASE
 
-T = TypeVar("T")
 VERSION = 1
 _TRAILING_COMMENTS = re.compile(r"(?:^[ \t]*#.*\n)*\Z", re.MULTILINE)
 
@@ -27,7 +26,7 @@ def moment(value: object, what: str) -> datetime:
         text = re.sub(r"^(\d{4})[/.](\d\d)[/.]", r"\1-\2-", text).removesuffix(" UTC")
         found = datetime.fromisoformat(text)
         return found.replace(tzinfo=found.tzinfo or UTC).astimezone(UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise ValueError(
             f"{what} {value!r:.60} is not a date; write it as 2031-03-14 or 2031-03-14T09:30:00Z"
         ) from None
@@ -79,7 +78,7 @@ class EntryFile:
             raise SettingsError(f"{self.path}: start each {self._name} with [[{self._name}]]")
         self._text = text
 
-    def entries(self, make: Callable[[Any], T]) -> list[T]:
+    def entries[T](self, make: Callable[[Any], T]) -> list[T]:
         made = []
         for number, table in enumerate(self.top[self._name], 1):
             try:

@@ -40,7 +40,7 @@ class Label:
     """Addresses as numbers, each with its port. None stands for any."""
 
     @classmethod
-    def parse(cls, table: object) -> "Label":
+    def parse(cls, table: object) -> Label:
         given = known_keys(table, (*_REQUIRED, "incident", "sensor", "note"))
         if missing := [key for key in _REQUIRED if key not in given]:
             raise ValueError(f"{missing[0]!r} is missing")

@@ -80,7 +80,7 @@ class NameLog:
     """Where the whole lines ended, at the latest reading."""
 
     @classmethod
-    def recognise(cls, path: Path, kinds: Sequence[str] = KINDS) -> "NameLog | None":
+    def recognise(cls, path: Path, kinds: Sequence[str] = KINDS) -> NameLog | None:
         try:
             with path.open("rb") as file:
                 head = Stream(file).peek(HEAD_BYTES)

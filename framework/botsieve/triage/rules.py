@@ -92,7 +92,7 @@ class Rule:
     expires: datetime | None = None
 
     @classmethod
-    def parse(cls, table: object) -> "Rule":
+    def parse(cls, table: object) -> Rule:
         given = known_keys(table, _KEYS)
         rule = cls(**{key: _KEYS[key](value) for key, value in given.items()})
         if rule.peer and rule.domain:
@@ -153,7 +153,7 @@ class RuleSet:
     """The DNS servers whose answers count for a domain rule. None listed: any local one."""
 
     @classmethod
-    def of(cls, file: EntryFile) -> "RuleSet":
+    def of(cls, file: EntryFile) -> RuleSet:
         listed = file.top.get("resolvers", [])
         try:
             listed = listed if isinstance(listed, list) else [listed]
@@ -163,7 +163,7 @@ class RuleSet:
         return cls(file.entries(Rule.parse), resolvers)
 
     @classmethod
-    def read(cls, paths: Iterable[str | Path]) -> "RuleSet":
+    def read(cls, paths: Iterable[str | Path]) -> RuleSet:
         found = cls()
         for path in dict.fromkeys(Path(path).expanduser() for path in paths):
             one = cls.of(EntryFile(path, ENTRY, OPTIONS))

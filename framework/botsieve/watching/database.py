@@ -53,7 +53,7 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
         if not (folder / NAME).exists():
             raise absent
         uri = f"{(folder / NAME).absolute().as_uri()}?mode=ro"
-        with closing(sqlite3.connect(uri, _BUSY_SECONDS, uri=True)) as connection:
+        with closing(sqlite3.connect(uri, timeout=_BUSY_SECONDS, uri=True)) as connection:
             connection.execute("BEGIN")
             if not is_made(connection, folder):
                 raise absent

@@ -16,13 +16,13 @@ MAX_CLOSED = 2000
 """The closed incidents that are kept. The open ones are bounded by `Rules.max_hosts`."""
 
 
-def read_incidents(state: Path) -> list["Event"]:
+def read_incidents(state: Path) -> list[Event]:
     """In the order in which they opened. Safe while the watcher runs."""
     with reading(state) as connection:
         return stored_incidents(connection)
 
 
-def stored_incidents(connection: sqlite3.Connection) -> list["Event"]:
+def stored_incidents(connection: sqlite3.Connection) -> list[Event]:
     rows = connection.execute("SELECT event FROM incidents ORDER BY rowid")
     return [json.loads(event) for (event,) in rows]
 
@@ -37,7 +37,7 @@ def read_paths(state: Path) -> dict[str, list[str]]:
         return paths
 
 
-def keep_incidents(connection: sqlite3.Connection, events: Iterable["Event"]) -> None:
+def keep_incidents(connection: sqlite3.Connection, events: Iterable[Event]) -> None:
     """Store the incidents among `events`, inside the caller's transaction.
 
     Where history was lost, revisions may start again. Those are numbered on from the stored one,

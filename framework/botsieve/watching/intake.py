@@ -45,7 +45,7 @@ class Intake:
         self.spans: dict[str, list[float]] = saved.progress.get("spans", {})
         """For each series: when its first and its latest flows ended, and how many there were."""
         self._marks: deque[float] = deque(maxlen=_HEAD_START)
-        self._files: dict[str, tuple[Track, Generator[pa.RecordBatch, None, None]]] = {}
+        self._files: dict[str, tuple[Track, Generator[pa.RecordBatch]]] = {}
         self.is_behind = False
 
     def bind(self, setup: Setup, wanted: Wanted) -> None:
@@ -193,9 +193,7 @@ class Intake:
                 return
         del self._files[track.series]
 
-    def _file(
-        self, track: Track, feed: Feed, content: Content
-    ) -> Generator[pa.RecordBatch | None, None, None]:
+    def _file(self, track: Track, feed: Feed, content: Content) -> Generator[pa.RecordBatch | None]:
         """Gives None where there are no flows to give, so that the caller can pause."""
         file = LogFile(track.path)
         source, parts = feed.for_file(track, content.start, file)

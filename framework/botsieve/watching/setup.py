@@ -30,7 +30,7 @@ class Setup:
     """Each model as a model file."""
 
     @classmethod
-    def load(cls, settings: Settings, registry: Registry) -> "Setup":
+    def load(cls, settings: Settings, registry: Registry) -> Setup:
         models = [load_model(choice, registry) for choice in dict.fromkeys(settings.models)]
         files = list(map(model_bytes, models))
         return cls(settings, registry, Sources(registry, settings.sources), models, files)
@@ -38,7 +38,7 @@ class Setup:
     def pipeline(self, sensor: str) -> Pipeline:
         return Pipeline(sensor, self.models, self.settings, self.registry)
 
-    def only(self, kept: Sequence[int]) -> "Setup":
+    def only(self, kept: Sequence[int]) -> Setup:
         models, files = [self.models[n] for n in kept], [self.files[n] for n in kept]
         return replace(self, models=models, files=files)
 
@@ -47,7 +47,7 @@ class Setup:
         rules = {k: v for k, v in asdict(self.settings).items() if k not in _OUTSIDE_PIPELINE}
         return rules | {"local_nets": self.settings.networks(sensor)}
 
-    def judges_as(self, other: "Setup", sensor: str) -> bool:
+    def judges_as(self, other: Setup, sensor: str) -> bool:
         """Whether both make the same events of the same flows."""
         return self.files == other.files and self._rules(sensor) == other._rules(sensor)
 
@@ -55,7 +55,7 @@ class Setup:
         models = [np.frombuffer(file, np.uint8) for file in self.files]
         return {"models": models, "rules": self._rules(sensor)}
 
-    def as_it_was(self, state: dict[str, Any]) -> "Setup":
+    def as_it_was(self, state: dict[str, Any]) -> Setup:
         """This setup, with the models and rules of `get_state`."""
         files, models = [array.tobytes() for array in state["models"]], self.models
         if files != self.files:

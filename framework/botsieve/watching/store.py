@@ -51,7 +51,7 @@ class Record:
     """The name of its file. A new one empties the journal."""
     journal: bytes = b""
     """What to add."""
-    parts: dict[str, "Record"] = field(default_factory=dict)
+    parts: dict[str, Record] = field(default_factory=dict)
     """For the sensors that a column of its logs names, by their keys."""
 
 

@@ -124,10 +124,10 @@ class Forest:
         self._steps = np.array(steps, _STEP)
 
     @classmethod
-    def empty(cls, features: int, outputs: int) -> "Forest":
+    def empty(cls, features: int, outputs: int) -> Forest:
         return cls(defaultdict(lambda: np.zeros(0)), features, outputs)
 
-    def extend(self, other: "Forest") -> None:
+    def extend(self, other: Forest) -> None:
         """Add the trees of a forest of the same shape. Neither may have a table."""
         self._steps = np.concatenate([self._steps, other._steps], dtype=_STEP)
 
@@ -203,7 +203,9 @@ class TreeDetector:
         classes, nodes = int(state["classes"]), state["nodes"]
         if not 2 <= classes <= MAX_CLASSES:
             raise ValueError(f"a model has from 2 to {MAX_CLASSES} classes, not {classes}")
-        if not (np.isfinite(nodes["value"]).all() and np.isfinite(nodes.get("table", 0)).all()):
+        # An infinite threshold sets the unknown values apart from all the others.
+        sound = np.where(nodes["left"] < 0, np.isfinite(nodes["value"]), ~np.isnan(nodes["value"]))
+        if not (sound.all() and np.isfinite(nodes.get("table", 0)).all()):
             raise ValueError("a tree holds a value that is not a number")
         self._forest = Forest(nodes, state["features"], count_outputs(classes))
         self._state = state

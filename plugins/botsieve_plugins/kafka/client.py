@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 
@@ -13,7 +13,6 @@ from botsieve.delivery import Paused
 from botsieve.errors import OutputError
 from botsieve_plugins.sinks.remote import MAX_SECRET_BYTES, Remote, parse_address
 
-C = TypeVar("C", Consumer, Producer)
 _PORTS = {"tcp": 9092, "tls": 9093}
 _URL = re.compile(r"(?:(\w+)://)?([^/]*)/([\w.-]{1,249})/?", re.ASCII)
 _FAULTS = {
@@ -80,7 +79,9 @@ class Client(Remote):
         }
         return {name: value for name, value in settings.items() if value}
 
-    def _create(self, kind: type[C], defaults: dict[str, Any], fixed: dict[str, Any]) -> C:
+    def _create[C: (Consumer, Producer)](
+        self, kind: type[C], defaults: dict[str, Any], fixed: dict[str, Any]
+    ) -> C:
         """The properties file may change `defaults`. What is promised rests on `fixed`."""
         self._errors = {}
         common = {"client.id": "botsieve", "enable.metrics.push": False, "log_level": 0}

@@ -20,7 +20,7 @@ def _unfolded(message: bytes) -> bytes:
         return message
     try:
         json.loads(message)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return message
     return b"".join(line.strip() for line in message.splitlines())
 

@@ -42,7 +42,7 @@ class Topic(Client):
     def stored(self, position: Mapping[str, int]) -> None:
         self._stored = position
 
-    def read(self, position: Mapping[str, int] | None) -> Generator[Fetched, None, None]:
+    def read(self, position: Mapping[str, int] | None) -> Generator[Fetched]:
         """A position has an offset for each `CLUSTER/PARTITION`, so brokers may be renamed."""
         defaults = {
             "queued.max.messages.kbytes": 16 << 10,

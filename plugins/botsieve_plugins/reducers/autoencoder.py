@@ -75,7 +75,7 @@ class Autoencoder:
         self.feature_importances_ = pull / (pull.sum() or 1)
         return self
 
-    def _network(self, features: int) -> "nn.Module":
+    def _network(self, features: int) -> nn.Module:
         from torch import nn
 
         hidden, code = self.hidden_units, self.code_units

@@ -33,7 +33,7 @@ class Layer(nn.Module):
         return states
 
 
-def train(sequences: Array, options: "LSTMAutoencoder") -> tuple[Array, Array, list[float]]:
+def train(sequences: Array, options: LSTMAutoencoder) -> tuple[Array, Array, list[float]]:
     """The encoder's weights and bias, and each epoch's loss, for `(rows, steps, features)`."""
     (_, length, features), units = sequences.shape, options.units
     with neural.training(options.device, options.random_state) as device:

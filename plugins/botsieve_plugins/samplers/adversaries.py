@@ -51,7 +51,7 @@ def _peaks(rows: Array, most: int, seed: int) -> tuple[Array, Array]:
 
 
 class Adversaries:
-    def __init__(self, options: "GAN", classes: Sequence[Array], device: torch.device) -> None:
+    def __init__(self, options: GAN, classes: Sequence[Array], device: torch.device) -> None:
         self._options, self._device = options, device
         peaks = [_peaks(rows, options.peaks, options.random_state) for rows in classes]
         self._real, self._means, self._spreads = (

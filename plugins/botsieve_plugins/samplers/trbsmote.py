@@ -55,7 +55,7 @@ class TRBSmote:
         self.notes_ = [NO_BORDER.format(code) for code, rows in new.items() if not len(rows)]
         return with_rows(rounds.X[kept], y[kept], new)
 
-    def for_rounds(self, X: Array, y: Array) -> "Rounds":
+    def for_rounds(self, X: Array, y: Array) -> Rounds:
         return Rounds(self, complete(X, _NAME), y)
 
 

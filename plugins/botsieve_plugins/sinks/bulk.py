@@ -75,7 +75,7 @@ class OpenSearch(Web):
         try:
             items = [item["create"] for item in answer["items"]]
             failed = {at: item for at, item in enumerate(items) if item["status"] not in _STORED}
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             items = []
         if len(items) != len(events):
             raise Paused("the answer is not that of a _bulk endpoint; check the URL")

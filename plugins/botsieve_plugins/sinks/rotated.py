@@ -5,17 +5,12 @@ import errno
 import gzip
 import lzma
 import os
-import sys
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 _CODECS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": zstd}
 _DAMAGED = EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zstd.ZstdError
@@ -48,7 +43,7 @@ class Place(NamedTuple):
     modified: float
 
     @classmethod
-    def at_end(cls, path: Path, file: IO[bytes]) -> "Place":
+    def at_end(cls, path: Path, file: IO[bytes]) -> Place:
         status, checksum = os.fstat(file.fileno()), zlib.crc32(ending(file))
         return cls(str(path.resolve()), status.st_ino, status.st_size, checksum, status.st_mtime)
 
@@ -87,7 +82,7 @@ def _complete(found: _Found, lines: list[bytes]) -> int:
 def _entries(folder: Path | str) -> list[os.DirEntry[str]]:
     try:
         return list(os.scandir(folder))
-    except (FileNotFoundError, PermissionError):
+    except FileNotFoundError, PermissionError:
         return []
 
 

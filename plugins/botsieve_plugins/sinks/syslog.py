@@ -59,7 +59,7 @@ class Syslog(Remote):
         return header + line
 
     def write(self, events: Sequence[Event]) -> None:
-        messages = list(map(self._message, events, rendered(events, self.format)))
+        messages = list(map(self._message, events, rendered(events, self.format), strict=True))
         fitting = [message for message in messages if len(message) <= self.max_bytes]
         try:
             (self._send_datagrams if self._address.scheme == "udp" else self._send_stream)(fitting)

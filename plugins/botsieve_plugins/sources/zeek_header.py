@@ -32,7 +32,7 @@ class Header:
     milliseconds: bool = False
     """Whole-number times are milliseconds, though small enough to be seconds."""
 
-    def after(self, line: bytes) -> "Header":
+    def after(self, line: bytes) -> Header:
         """The header once `line` is read."""
         text = line.decode(errors="replace").rstrip("\r\n")
         found = re.match(r"#(\w+)(\W)(.*)", text)
@@ -54,7 +54,7 @@ class Header:
             return replace(header, empty=value)
         return replace(header, path=value) if name == "path" else header
 
-    def _naming(self, names: str, separator: str, has_directives: bool) -> "Header":
+    def _naming(self, names: str, separator: str, has_directives: bool) -> Header:
         fields = tuple(name.strip().strip('"') for name in names.split(separator))
         if len(fields) > MAX_COLUMNS:
             raise SourceError(f"the header has more than {MAX_COLUMNS:,} columns")

@@ -1,18 +1,18 @@
 """`botsieve allow`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import click
 
-from botsieve.cli.common import FILE, F
+from botsieve.cli.common import FILE
 from botsieve.cli.terminal import printable
 from botsieve.cli.triage import config_option, format_option, print_events, state_option, time_value
 
 
-def _place_options(command: F) -> F:
+def _place_options[F: Callable[..., Any]](command: F) -> F:
     file = click.option("--file", type=FILE, help="An allow file, as `score --allow` takes.")
     return file(state_option(config_option(command)))
 

@@ -91,7 +91,7 @@ def _detailed(
     found: list[Event],
     logs: dict[str, list[str]],
     bare: bool,
-    inputs: "Inputs",
+    inputs: Inputs,
     limit: int,
     state: Path | None,
 ) -> list[Event]:

@@ -22,7 +22,7 @@ _urls = click.option(
 
 
 @contextmanager
-def _outlets(settings: "Settings") -> Iterator[Sequence["Outlet"]]:
+def _outlets(settings: Settings) -> Iterator[Sequence[Outlet]]:
     from botsieve.delivery.outlet import open_outlets
     from botsieve.registry import Registry
 
@@ -33,7 +33,7 @@ def _outlets(settings: "Settings") -> Iterator[Sequence["Outlet"]]:
         yield outlets
 
 
-def _database(state: str | None, settings: "Settings") -> Path:
+def _database(state: str | None, settings: Settings) -> Path:
     from botsieve.watching.database import NAME
     from botsieve.watching.options import state_folder
 

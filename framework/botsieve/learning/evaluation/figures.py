@@ -36,7 +36,9 @@ def matrix_figures(matrix: Array, classes: Sequence[str]) -> dict[str, Any]:
     return {
         "rows": total,
         "accuracy": share(right.sum(), total),
-        **{f"macro_{k}": share(v[rows > 0].sum(), (rows > 0).sum()) for k, v in scores.items()},
+        **{
+            f"macro_{k}": share(v[rows > 0].sum(), int((rows > 0).sum())) for k, v in scores.items()
+        },
         "false_positive_rate": share(matrix[0, 1:].sum(), rows[0]),
         "detection_rate": share(matrix[1:, 1:].sum(), rows[1:].sum()),
         "classes": {
@@ -88,7 +90,7 @@ def _curves(malicious: Array, scores: Array) -> dict[str, Any]:
         "roc": thinned(*roc_curve(malicious, scores)[:2]),
         "precision_recall": thinned(recall[::-1], precision[::-1]),
         "reliability": [
-            [share(score, rows), share(hits, rows), int(rows)]
+            [share(score, int(rows)), share(hits, int(rows)), int(rows)]
             for rows, score, hits in zip(*sums, strict=True)
             if rows
         ],

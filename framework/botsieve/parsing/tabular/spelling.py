@@ -35,7 +35,7 @@ class Style:
     day_first: bool | None = None
 
     @classmethod
-    def of(cls, cells: Iterable[str], separator: str) -> "Style":
+    def of(cls, cells: Iterable[str], separator: str) -> Style:
         """What a sample of a table's cells shows."""
         marks: Counter[str] = Counter()
         open_marks: set[str] = set()
@@ -77,7 +77,7 @@ def parse_number(text: str, decimal: str | None = ".") -> float | None:
         text = text.replace(grouped[1], "")
     try:
         value = float.fromhex(text) if text.startswith("0x") else float(text.replace(",", "."))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return None if "_" in text else value * _UNITS.get(unit, 1)
 
@@ -140,7 +140,7 @@ def read_times(text: pa.Array, style: Style) -> Array:
             cell = f"{year}-{month:0>2}-{day:0>2} {cell[date.end() :].lstrip(', ')}"
         try:
             return int(pd.Timestamp(cell).as_unit("us").asm8.view(np.int64))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return math.nan
 
     return each_value(text, parse, math.nan)

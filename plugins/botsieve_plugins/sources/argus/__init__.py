@@ -63,7 +63,7 @@ class Argus(RecordSource):
             return "it looks like Argus records without their header; ra -L0 prints it"
         return None
 
-    def dialect(self) -> "Dialect":
+    def dialect(self) -> Dialect:
         from botsieve_plugins.sources.argus.dialect import ARGUS
 
         return ARGUS
@@ -84,7 +84,7 @@ class Argus(RecordSource):
         with closing(self._printed(file)) as blocks:
             yield from self._parse_all(blocks)
 
-    def _printed(self, file: Input) -> Generator[Block | LongLine, None, None]:
+    def _printed(self, file: Input) -> Generator[Block | LongLine]:
         from botsieve_plugins.sources.argus.framing import Framed
         from botsieve_plugins.sources.records.program import output_of
 

@@ -85,7 +85,7 @@ class Netflow(RecordSource):
             )
         return None
 
-    def dialect(self) -> "Dialect":
+    def dialect(self) -> Dialect:
         from botsieve_plugins.sources.netflow.dialect import NETFLOW
 
         return NETFLOW

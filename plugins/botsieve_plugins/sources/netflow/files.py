@@ -23,7 +23,7 @@ def locate_nfdump() -> str:
     return locate("nfdump", "nfdump", "an nfcapd file")
 
 
-def printed(file: Input) -> Generator[Block | LongLine, None, None]:
+def printed(file: Input) -> Generator[Block | LongLine]:
     """nfdump seeks in its input and reads meaning into its name, so it is given a stand-in."""
     with tempfile.TemporaryDirectory(prefix="botsieve-") as folder:
         path = Path(folder, "flows")

@@ -68,7 +68,7 @@ class Pcap(Source):
                     for finished in self._meter.add(packets, headers):
                         yield partial(self._parsed, finished, tally)
                         tally = Parsed()
-        except (SourceError, OSError):
+        except SourceError, OSError:
             yield partial(self._parsed, self._meter.take(), tally)
             raise
         yield partial(self._parsed, self._meter.take(), tally)
@@ -86,11 +86,11 @@ class Pcap(Source):
                         yield self._parsed(finished, Parsed())
                     return
 
-    def _parsed(self, finished: "Finished | None", tally: Parsed) -> Parsed:
+    def _parsed(self, finished: Finished | None, tally: Parsed) -> Parsed:
         tally.batches += [self._batch(finished)] if finished else []
         return tally
 
-    def _batch(self, finished: "Finished") -> pa.RecordBatch:
+    def _batch(self, finished: Finished) -> pa.RecordBatch:
         columns = finished.columns()
         if self._meter and self._meter.keeps_packets:
             from botsieve_plugins.features.moore.measure import measure

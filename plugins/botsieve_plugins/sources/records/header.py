@@ -25,7 +25,7 @@ class Header:
     """The column of each role."""
 
     @classmethod
-    def of(cls, line: bytes, roles: Roles) -> "Header | None":
+    def of(cls, line: bytes, roles: Roles) -> Header | None:
         """`line` as a header, if it names a protocol and both addresses."""
         line = line.rstrip(b"\r\n")
         if len(line) > MAX_HEADER_BYTES or b"\r" in line:

@@ -42,7 +42,7 @@ def _feed(stream: Readable, pipe: IO[bytes], errors: list[OSError]) -> None:
 
 def output_of(
     command: Sequence[str], stream: Readable | None = None
-) -> Generator[Block | LongLine, None, None]:
+) -> Generator[Block | LongLine]:
     """The lines that a command prints, given `stream` as its input.
 
     Both programs may complain of a damaged file and still exit 0, so any complaint counts.

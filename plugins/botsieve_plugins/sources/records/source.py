@@ -36,7 +36,7 @@ class RecordSource(Source):
 
             try:
                 zoneinfo.ZoneInfo(timezone)
-            except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+            except zoneinfo.ZoneInfoNotFoundError, ValueError, OSError:
                 raise SettingsError(
                     f"unknown timezone {timezone!r}; give a name such as 'Europe/Prague'"
                 ) from None
@@ -44,17 +44,17 @@ class RecordSource(Source):
         self._wanted = Wanted(())
 
     @abstractmethod
-    def dialect(self) -> "Dialect":
+    def dialect(self) -> Dialect:
         """How this program's records become parts."""
 
     @cached_property
-    def _text(self) -> "Text":
+    def _text(self) -> Text:
         from botsieve_plugins.sources.records.text import Text
 
         return Text(self.roles, self.dialect())
 
     @cached_property
-    def _assembly(self) -> "Assembly":
+    def _assembly(self) -> Assembly:
         from botsieve_plugins.sources.records.assembly import Assembly
 
         return Assembly()
