@@ -122,18 +122,21 @@ class Model:
         """`describe` gives the evidence for a detector that has none of its own."""
         X = self.reduce(X)
         judgements: list[Judgement] = []
+        led: Array | None = None
         parts = zip(self.recipe.detectors, self.detectors, strict=True)
         for choice, detector in sorted(parts, key=lambda part: part[0].supporting):
+            if choice.supporting and led is None:
+                led = np.any([one.strengths > 0 for one in judgements], axis=0)
             if hasattr(detector.component, "observe"):
                 judgement = self._observed(choice, detector, X)
             else:
-                judgement = self._predicted(choice, detector, X, flows, describe)
+                judgement = self._predicted(choice, detector, X, flows, describe, led)
             if choice.weight < 1:
                 judgement.scores = judgement.scores * choice.weight
                 judgement.strengths = judgement.strengths * choice.weight
-            if choice.supporting:
-                leads = [one.strengths > 0 for one in judgements if not one.supporting]
-                judgement.strengths *= np.any(leads, axis=0)
+            if led is not None:
+                judgement.scores = judgement.scores * led
+                judgement.strengths *= led
             judgements.append(judgement)
         return judgements
 
@@ -160,9 +163,17 @@ class Model:
         X: Array,
         flows: pa.RecordBatch,
         describe: Callable[[], Sequence[Evidence]],
+        led: Array | None,
     ) -> Judgement:
+        """With `led`, only those rows are worth the detector's time."""
         seen, _ = self.inputs(detector, X)
-        chances = self.probabilities(detector, seen)
+        if led is None:
+            chances = self.probabilities(detector, seen)
+        else:
+            rows = np.flatnonzero(led) if led.any() else np.zeros(1, int)  # Some refuse no rows.
+            some = self.probabilities(detector, seen.T.take(rows, axis=1).T)
+            chances = np.zeros((some.shape[1], len(X)), np.float32).T
+            chances[:, 0], chances[rows] = 1, some
         two = chances.shape[1] == 2
         judgement = self._judgement(choice, chances[:, 1] if two else 1 - chances[:, 0])
         if hasattr(detector.component, "evidence"):

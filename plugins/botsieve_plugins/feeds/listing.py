@@ -84,7 +84,9 @@ class Listing:
 def open_listing(path: Path) -> Iterator[Listing]:
     """One transaction, which also keeps other processes from writing the same feed."""
     try:
-        with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)) as connection:
+        with closing(
+            sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+        ) as connection:
             connection.execute("PRAGMA foreign_keys = ON")
             connection.execute("BEGIN IMMEDIATE")
             with connection:
