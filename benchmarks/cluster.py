@@ -8,7 +8,7 @@ import tempfile
 from itertools import islice
 
 import sites
-from timing import BOTSIEVE, Command, built, header, once, side_by_side, target
+from timing import BOTSIEVE, FOLDER, Command, built, header, once, side_by_side, target
 
 SENSORS, TOPICS, MESSAGES = 10, 10, 32_000
 """The mock broker keeps 5 MB of each of a topic's four partitions."""
@@ -30,18 +30,16 @@ def workers() -> None:
 
 
 def watcher() -> None:
-    log, folder, sensors = sites.inputs()
-    with tempfile.TemporaryDirectory() as states:
-        given = {
-            "one sensor": [str(log)],
-            "100 sensors of 50,000 flows": sensors,
-            "100 sensors in one log's column": [str(folder / "column.log")],
-        }
-        commands: dict[str, Command] = {
-            name: [BOTSIEVE, "watch", "--once", f"--state={states}/{number}", *paths]
-            for number, (name, paths) in enumerate(given.items())
-        }
-        sites.against_one("`watch`, 5 M flows", commands, rounds=1)
+    log, _, sensors = sites.inputs()
+    tenfold, large = sites.large_inputs()
+    for size, one, many in (5, log, sensors), (50, tenfold, large):
+        with tempfile.TemporaryDirectory(dir=FOLDER) as states:
+            watch = BOTSIEVE, "watch", "--once"
+            commands: dict[str, Command] = {
+                "one sensor": [*watch, f"--state={states}/one", one],
+                f"100 sensors of {size * 10_000:,} flows": [*watch, f"--state={states}/all", *many],
+            }
+            sites.against_one(f"`watch`, {size} M flows", commands, rounds=1)
 
 
 def kafka() -> None:

@@ -78,10 +78,14 @@ def rate() -> None:
     against_one("`score`, 5 M flows", commands, rounds=3)
 
 
-def large() -> None:
+def large_inputs() -> tuple[Path, list[str]]:
     """Ten sensors read each log, to spare the disk."""
     log, folder = built("tenfold.log", "workloads.py", "tenfold"), inputs()[1]
-    sensors = [f"--sensor=site{n}={folder}/large{n % LARGE_LOGS}.log" for n in range(SENSORS)]
+    return log, [f"--sensor=site{n}={folder}/large{n % LARGE_LOGS}.log" for n in range(SENSORS)]
+
+
+def large() -> None:
+    log, sensors = large_inputs()
     commands: dict[str, Command] = {
         "one sensor": [BOTSIEVE, "score", log],
         "100 sensors of 500,000 flows": [BOTSIEVE, "score", *sensors],

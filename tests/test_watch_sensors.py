@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 import botsieve
-from botsieve.watching import histories, watcher
+from botsieve.watching import histories, linking, watcher
 from botsieve.watching.incidents import read_paths
 from brokers import Broker
 from logs import as_json, beacon, eve_log
@@ -67,6 +67,20 @@ def test_campaigns_survive_kills_and_end_as_scores_do(rig):
     keys = [(event["id"], event.get("revision")) for event in events]
     assert len(set(keys)) == len(keys)
     assert rig.once() == events
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_revisions_that_were_put_off_are_made_at_the_end_or_after_a_kill(rig, monkeypatch, killed):
+    monkeypatch.setattr(linking, "_QUICK_SECONDS", 0)
+    monkeypatch.setattr(linking, "_REVISING_SHARE", 1e-12)
+    logs, scored = watch_sites(rig)
+    for name, log in logs.items():
+        append(rig.sensors[name][0], log)
+    rig.catch_up()
+    if killed:
+        rig.kill()
+    assert final(rig.once()) == final(scored.campaigns)
+    assert [len(e["sensors"]) for e in rig.events() if e["type"] == "campaign"] == [2, 3]
 
 
 def test_a_campaign_waits_with_its_incidents_through_a_failed_commit(rig, monkeypatch):

@@ -18,7 +18,7 @@ from botsieve.watching.setup import Setup
 from botsieve.watching.store import Record, Store, pack, unpack
 from botsieve.workers import Workers
 
-_SMALL_BYTES = 8 << 20
+_SMALL_BYTES = 2 << 20
 """A journal of this size is not worth a snapshot, however small that is."""
 _MAX_UNSAVED_BYTES = 64 << 20
 Given = tuple[pa.RecordBatch, str, list[str]]

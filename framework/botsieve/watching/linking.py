@@ -1,6 +1,7 @@
 """Campaigns among one watcher's sensors, and what `correlate` needs to tell watchers apart."""
 
 import os
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,9 @@ from botsieve.watching.store import Store
 if TYPE_CHECKING:
     from botsieve.campaigns.stored import StoredCorrelator
 
+_QUICK_SECONDS, _REVISING_SHARE = 0.05, 0.1
+"""A large campaign is worked out anew for each change. Where that is slow, changes are gathered."""
+
 
 class Linker:
     """The correlator is loaded once two sensors have had incidents."""
@@ -28,6 +32,7 @@ class Linker:
         self._correlator: StoredCorrelator | None = None
         self._rules_in_use, self._is_fresh = settings.campaigns, False
         self._pending: list[Event] = []
+        self._owed, self._revise_at = False, 0.0
         self.expect([])
 
     def expect(self, incidents: Sequence[Event]) -> None:
@@ -48,16 +53,27 @@ class Linker:
 
     @property
     def is_due(self) -> bool:
-        return self._is_fresh or bool(self._pending)
+        is_time = self._owed and time.monotonic() >= self._revise_at
+        return self._is_fresh or is_time or bool(self._pending)
+
+    def hurry(self) -> None:
+        """Revise at the next commit."""
+        self._revise_at = 0
 
     def save(self, incidents: Sequence[Event]) -> list[Event]:
         """The new events, once `incidents` are kept. It may be repeated after a rollback."""
         if (correlator := self._correlator) is not None and (incidents or self.is_due):
             earlier = [] if len(correlator) else stored_incidents(self._connection)
             known = {event["id"] for event in incidents}
-            self._pending += correlator.add(
+            self._pending += correlator.take(
                 [*(e for e in earlier if e["id"] not in known), *incidents]
             )
+            # What is owed survives a kill, since a correlator that is loaded revises everything.
+            self._owed = (began := time.monotonic()) < self._revise_at
+            if not self._owed:
+                self._pending += correlator.add([])
+                took = time.monotonic() - began
+                self._revise_at = began + took / _REVISING_SHARE if took > _QUICK_SECONDS else 0
             self._is_fresh = True  # Until this is committed.
             correlator.save()
             keep_incidents(self._connection, self._pending)

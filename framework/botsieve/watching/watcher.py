@@ -292,6 +292,7 @@ class Watcher:
                     if path := sensor.tailer.waiting_for:
                         log.warning("%s is half written; the next run goes on from there", path)
                 self._commit(sensor, final=not self._paused)
+        self._linker.hurry()
         self._commit()
         delivered = self._outbox.drain(_DELIVER_SECONDS if once else _STOP_SECONDS, patient=once)
         self._commit()
