@@ -5,8 +5,10 @@ are handed out in an order that depends only on the inserts and removals. So a t
 same however it was grown, saved or restored. Slot 0 means "none". The owner decides what to evict.
 """
 
+import mmap
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ Handle = tuple[Array, Array, Array]
 _USED, _FREE, _COUNT, _HAND, _SHED, _LIMIT, _SEED = range(7)
 _SLOT = 0xFFFFFFFF
 _VACANT = -1
+_HUGE_PAGE_BYTES = 2 << 20
 
 
 def record_type(fields: Sequence[tuple[Any, ...]]) -> np.dtype[np.void]:
@@ -54,10 +57,13 @@ class Table:
         return self.rows, self._index, self._counters
 
     def _move(self, rows: Array, capacity: int) -> None:
-        # Start on a cache line, so that a record of one or two lines spans no more.
-        memory = np.zeros((capacity + 1) * rows.itemsize + 64, np.uint8)
-        start = -memory.ctypes.data % 64
-        memory = memory[start : start + (capacity + 1) * rows.itemsize]
+        # Pages of its own cost nothing until they are used, and most room that is reserved for a
+        # batch never is. They also start on a cache line.
+        pages = mmap.mmap(-1, (capacity + 1) * rows.itemsize, access=mmap.ACCESS_COPY)
+        if rows.nbytes > _HUGE_PAGE_BYTES:
+            with suppress(AttributeError, OSError):
+                pages.madvise(mmap.MADV_HUGEPAGE)
+        memory = np.frombuffer(pages, np.uint8)
         memory[: rows.nbytes] = rows.view(np.uint8)
         self.rows = memory.view(rows.dtype)
         self._index = np.zeros(2 << max(capacity - 1, 0).bit_length(), np.int64)

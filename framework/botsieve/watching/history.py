@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from botsieve.archive import UnreadableError
+from botsieve.arrays import to_arrow
 from botsieve.errors import BotsieveError, ModelError, PluginError
 from botsieve.incidents.revision import Revision
 from botsieve.pipeline import Pipeline, Scored
@@ -21,6 +23,7 @@ from botsieve.workers import Workers
 _SMALL_BYTES = 2 << 20
 """A journal of this size is not worth a snapshot, however small that is."""
 _MAX_UNSAVED_BYTES = 64 << 20
+_KEPT_FLOWS = 1000
 Given = tuple[pa.RecordBatch, str, list[str]]
 """Flows, their series, and the sensor's other series."""
 
@@ -86,7 +89,12 @@ class History:
                     self._latest.append(flows)
                     yield flows
 
-        return self.pipeline.run(batches(), self._workers)
+        yield from self.pipeline.run(batches(), self._workers)
+        # They were judged, so no failure is to be found in them. A few serve to try out a model.
+        if self._latest and (len(self._latest) > 1 or len(self._latest[0]) > _KEPT_FLOWS):
+            last = self._latest[-1]
+            self._latest.clear()
+            self._latest.append(last.take(to_arrow(np.arange(len(last))[-_KEPT_FLOWS:])))
 
     def allow(self, allowed: Allowlist) -> list[Revision]:
         if allowed.rules or self._allowed.rules:
@@ -160,8 +168,6 @@ class History:
 
     def committed(self, change: Record) -> None:
         self._unsaved, self._unsaved_bytes = [], 0
-        while len(self._latest) > 1:  # They were judged, so no failure is to be found in them.
-            self._latest.popleft()
         self._journal_bytes += len(change.journal)
         if change.snapshot:
             self._journal_bytes = 0

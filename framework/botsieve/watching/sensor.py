@@ -27,6 +27,7 @@ _COMMIT_SECONDS = 1.0
 """How long flows that led to no event may go uncommitted. After a crash they are read again."""
 _IDLE_BYTES_PER_SECOND = 100_000
 """Of its sources' state, which a sensor with no events rewrites at most this fast."""
+_MAX_WAIT_SECONDS = 30.0
 _COMMIT_SHARE = 0.1
 """Of the time, at most, that commits take while catching up."""
 _MAX_EVENTS = 50_000
@@ -53,7 +54,7 @@ class Sensor:
         self._status: dict[str, Any] = saved.progress.get("status", {})
         self._read_at: float | None = self._status.get("read_at")
         self._behind_since: float | None = None
-        self._committed_at = self._commit_seconds = 0.0
+        self._committed_at = self._commit_seconds = self._worked = 0.0
 
     def try_out(self, setup: Setup) -> None:
         """Raise if this sensor could not go on with `setup`."""
@@ -90,7 +91,8 @@ class Sensor:
         """Read and judge for about so long. Gives whether more is waiting."""
         self.tailer.look()
         lines = self.intake.totals.total()
-        self._judge(self.intake.read(time.monotonic() + seconds))
+        self._judge(self.intake.read((began := time.monotonic()) + seconds))
+        self._worked += time.monotonic() - began
         if self.intake.totals.total() != lines:
             self._read_at = time.time()
         behind = self.intake.is_behind or self.tailer.waiting_for or self.streams.is_behind
@@ -113,12 +115,16 @@ class Sensor:
     def is_due(self) -> bool:
         waited = time.monotonic() - self._committed_at
         if self.intake.is_behind:
-            pace = max(0 if self.events else _COMMIT_SECONDS, self._commit_seconds / _COMMIT_SHARE)
-            return waited > pace or sum(map(len, self.events)) > _MAX_EVENTS
+            # Among many sensors, most of the wait is the others' turns, and pays for no commit.
+            is_paid = (
+                self._worked > self._commit_seconds / _COMMIT_SHARE or waited > _MAX_WAIT_SECONDS
+            )
+            is_wanted = bool(self.events) or waited > _COMMIT_SECONDS
+            return (is_paid and is_wanted) or sum(map(len, self.events)) > _MAX_EVENTS
         if self.events:
             return True
         size = sum(feed.saved_bytes for feed in self.intake.feeds.values() if not feed.whole)
-        if waited < min(max(_COMMIT_SECONDS, size / _IDLE_BYTES_PER_SECOND), 30):
+        if waited < min(max(_COMMIT_SECONDS, size / _IDLE_BYTES_PER_SECOND), _MAX_WAIT_SECONDS):
             return False
         behind = self._behind_since != self._status.get("behind_since")
         moved = self.streams.changed or bool(self.tailer.catalog.changed)
@@ -145,7 +151,7 @@ class Sensor:
         for feed in self.intake.feeds.values():
             feed.changed = False
         self.events, self._status = [], change.progress["status"]
-        self._committed_at = time.monotonic()
+        self._committed_at, self._worked = time.monotonic(), 0.0
         self._commit_seconds = self._committed_at - self._began
 
     def _describe(self) -> dict[str, Any]:
