@@ -24,7 +24,7 @@ def first_cell(row: str) -> str:
 def rewritten(page: str, command: str, output: str) -> str:
     lines = output.splitlines()
     body = "\n".join(line for line in lines if not line.startswith(TARGET)).strip()
-    block = f"<!-- {command} -->\n\n{body}\n\n<!-- end -->".replace("\n\n\n\n", "\n")
+    block = re.sub(r"\n{3,}", "\n\n", f"<!-- {command} -->\n\n{body}\n\n<!-- end -->")
     page = BLOCK.sub(lambda found: block if found[1] == command else found[0], page)
     new = [line.removeprefix(TARGET) for line in lines if line.startswith(TARGET)]
 
