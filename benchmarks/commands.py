@@ -15,6 +15,8 @@ HOSTS = 10, 100, 1000
 API = """
 import sys, botsieve
 log, table = sys.argv[1:3]
+how = {"recipe": "xgboost", "label": "label"}
+out = {"output": log + ".out"}
 frame = __import__("pandas").read_parquet(table) if "frame" in sys.argv[3] else None
 eval(sys.argv[3])
 """
@@ -55,6 +57,10 @@ def jobs(table: Path, scratch: Path) -> dict[str, Command]:
         "score": ["score", log],
         "score --verdicts": ["score", log, f"--verdicts={scratch}/verdicts.csv"],
         "score --report": ["score", log, f"--report={scratch}/report.html"],
+        **{
+            f"score --sink {feed}": ["score", log, f"--sink={feed}:{scratch / feed}"]
+            for feed in ("zeek-intel", "suricata-dataset")
+        },
         "watch --once": ["watch", log, "--once", state, f"--sink=file:{events}"],
         "status": ["status", state],
         "incidents": ["incidents", state],
@@ -67,8 +73,15 @@ def jobs(table: Path, scratch: Path) -> dict[str, Command]:
         "evaluate": ["evaluate", *learning],
         "tune": ["tune", *learning, "-o", scratch / "tuned.toml"],
     }
-    calls = "botsieve.score(log)", "botsieve.score(frame)", "botsieve.read_flows(log)"
-    return {name: [BOTSIEVE, *one] for name, one in commands.items()} | {c: api(c) for c in calls}
+    calls = ["botsieve.score(log)", "botsieve.score(frame)", "botsieve.read_flows(log)"]
+    calls += [
+        "botsieve.train(log, **how, **out)",
+        "botsieve.evaluate(log, **how)",
+        "botsieve.tune(log, **how, **out)",
+    ]
+    return {name: [BOTSIEVE, *one] for name, one in commands.items()} | {
+        c.replace(", **how", "").replace(", **out", ""): api(c) for c in calls
+    }
 
 
 def main() -> None:

@@ -10,6 +10,8 @@ import threading
 from http.server import BaseHTTPRequestHandler
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
+from confluent_kafka import Producer
+
 from timing import BOTSIEVE, built, header, side_by_side
 
 
@@ -42,6 +44,8 @@ def serve(handler: type[BaseRequestHandler]) -> str:
 def main() -> None:
     score = [BOTSIEVE, "score", built("million.log", "formats.py"), "--threads", 1]
     web, os.environ["BENCH_TOKEN"] = serve(Web), "token"
+    mock = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+    [broker] = mock.list_topics("events", timeout=60).brokers.values()
     with tempfile.TemporaryDirectory() as folder:
         sinks = {
             "file": f"file:{folder}/events.jsonl",
@@ -49,6 +53,7 @@ def main() -> None:
             "opensearch": f"opensearch+http://{web}",
             "splunk": f"splunk+http://{web}?token_env=BENCH_TOKEN",
             "syslog over TCP": f"syslog+tcp://{serve(Stream)}",
+            "kafka": f"kafka://{broker.host}:{broker.port}/events",
         }
         commands = {name: [*score, "--emit", "all", "--sink", url] for name, url in sinks.items()}
         header("1 M verdicts, by sink")

@@ -1,8 +1,7 @@
 """Measures the published methods beside plain XGBoost, and rewrites the tables in docs/papers.md.
 
-Usage: papers.py [RECIPE...]. It needs BOTSIEVE_DATA, and about half an hour of one core. Finished
-cells are kept in build/bench/papers until their recipe changes; remove that folder to measure all
-again. With recipes named, only their missing cells are measured.
+Usage: papers.py [RECIPE...]. It needs BOTSIEVE_DATA, and about 20 minutes of one core. With
+recipes named, only those are measured again; the others' cells come from build/bench/papers.
 """
 
 import gzip
@@ -47,6 +46,8 @@ FAMILIES = {
 }
 CTU = {"label": "Label", "local_nets": "147.32.0.0/16"}
 Cell = dict[str, Any]
+MEASURED: set[Path] = set()
+"""In this run. Several tables show one cell."""
 
 
 def variants(recipe: Recipe) -> Iterator[tuple[str, Recipe]]:
@@ -143,7 +144,8 @@ def cell(measure: Callable[[Path], Cell], recipe: Recipe, wanted: bool) -> Cell:
         recipe = replace(recipe, search=replace(recipe.search, folds=3, rows=1500, candidates=3))
     text = tomli_w.dumps(recipe_document(replace(recipe, name="", description="")))
     stem = FOLDER / f"{measure.__name__}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
-    if wanted and not stem.with_suffix(".json").exists():
+    if wanted and stem not in MEASURED:
+        MEASURED.add(stem)
         stem.with_suffix(".toml").write_text(text)
         began = time.process_time()
         found = measure(stem.with_suffix(".toml")) | {"cpu": time.process_time() - began}

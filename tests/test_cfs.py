@@ -101,6 +101,15 @@ def test_sub_engines_are_fitted_at_the_same_time_to_the_same_result(monkeypatch)
     assert (Sequential(threads=3).fit(X, y).predict_proba(X) == alone.predict_proba(X)).all()
 
 
+def test_a_new_class_that_cannot_be_named_is_pointed_out(tmp_path, caplog):
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    frame = pd.DataFrame(X, columns=[*"abc"]).assign(label=np.where(X[:, 0] > 0, "old", "benign"))
+    botsieve.train(frame, recipe="sequential-cfs", label="label", output=(model := tmp_path / "m"))
+    frame.loc[::20, "label"] = "lookalike"
+    botsieve.train(frame, extend=model, label="label", output=tmp_path / "more")
+    assert "of the 30 rows of lookalike" in caplog.text
+
+
 def test_a_saved_model_learns_a_new_attack_and_keeps_its_other_engines(write, run, tmp_path):
     X, y = attacks()
     frame = pd.DataFrame(X).add_prefix("f").assign(label=np.array(["benign", "syn", "ack", "x"])[y])

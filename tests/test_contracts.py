@@ -90,3 +90,35 @@ class Faulty:
 def test_the_checks_catch_faults(kind, fault, complaint):
     with pytest.raises(AssertionError, match=complaint):
         CHECKS[kind](botsieve.Registry([Faulty("")]).get(kind, "faulty"), {"fault": fault})
+
+
+class Sound:
+    def fit(self, X, y):
+        self.means_ = np.array([X[y == label].mean(axis=0) for label in np.unique(y)])
+        return self
+
+    def predict_proba(self, X):
+        nearest = np.square(X[:, None] - self.means_).sum(axis=2).argmin(axis=1)
+        return np.eye(len(self.means_))[nearest]
+
+    @hookimpl
+    def botsieve_components(self):
+        return [Component("detector", "sound", f"{__name__}:Sound", "A toy")]
+
+
+@pytest.mark.parametrize(
+    ("method", "code", "complaint"),
+    [
+        ("predict_proba", lambda self, X: np.full((len(X), 2), np.nan), "add up to 1"),
+        ("evidence", lambda self, X, flows: flows["absent"], "KeyError"),
+        ("evidence", lambda *_: [botsieve.Evidence("odd", np.ones(1), "{nope}")], "sentence"),
+        ("observe", lambda self, features: 7, "failed"),
+        ("extend", lambda self, X, y: self, "learn a new class"),
+    ],
+)
+def test_the_checks_reach_a_detectors_optional_methods(monkeypatch, method, code, complaint):
+    entry = botsieve.Registry([Sound()]).get("detector", "sound")
+    testing.check_detector(entry)
+    monkeypatch.setattr(Sound, method, code, raising=False)
+    with pytest.raises(AssertionError, match=complaint):
+        testing.check_detector(entry)

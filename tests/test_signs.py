@@ -131,6 +131,13 @@ def test_a_controller_that_turns_out_to_be_common_is_no_longer_named_one(found):
     assert found(first + others) and not found.result.alerts[0]["peers"][0]["control"]
 
 
+def test_an_infected_hosts_slow_polling_is_not_named_a_controller(found):
+    updater = jittered(100, 905, 0.1, peer="198.51.100.7")
+    assert found(jittered(900, 100, 0.1) + updater) == {HOST: {"beacon"}}
+    named = {peer["ip"]: peer["control"] for peer in found.result.alerts[0]["peers"]}
+    assert named == {"203.0.113.9": True, "198.51.100.7": False}
+
+
 def test_a_dead_peer_retried_is_found_but_not_an_outage(found):
     assert found(jittered(60, 20, 0.9, **DEAD)) == {HOST: {"dead-peer"}}
     before = [f._replace(start=f.start - 9000) for f in jittered(30, 200, 0.99, received=90_000)]

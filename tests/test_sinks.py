@@ -104,7 +104,7 @@ def dead(monkeypatch):
 
 
 def test_sinks_test_tries_every_sink_and_exits_1(run, tmp_path, dead):
-    result = run("sinks", "test", dead, f"file:{tmp_path}/out", status=1)
+    result = run("sinks", "test", dead, f"file:{tmp_path}/out?types=incident", status=1)
     assert f"{dead}: FAILED, Connection refused" in result.stdout
     assert read_events(tmp_path / "out")[0]["id"] in result.stdout
     run("sinks", "test", status=2)

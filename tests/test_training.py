@@ -66,13 +66,18 @@ def listed(write, office, tmp_path):
     return listed
 
 
-def test_lists_label_flows_by_their_originating_host_and_keep_check_captures_out(listed, office):
+def test_lists_label_flows_by_their_originating_host_and_keep_check_captures_out(
+    listed, office, tmp_path
+):
     rows, _ = records(office.read_text())
     own = sum(row["id.orig_h"] == BEACON_HOST for row in rows)
     expected = {"name": "one", "family": "", "rows": {"benign": len(rows) - own, "malicious": own}}
     assert listed()["captures"] == listed(path="captures.tsv")["captures"] == [expected]
     with pytest.raises(SettingsError, match="never fitted on"):
         listed(path="logs/two.log")
+    one, two = sorted((tmp_path / "logs").iterdir())
+    with pytest.raises(SettingsError, match="two has the role 'check'"):
+        botsieve.train(one, recipe="xgboost", clean=two, output=tmp_path / "out.model")
 
 
 @pytest.mark.parametrize(

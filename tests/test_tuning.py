@@ -75,6 +75,7 @@ def call(write, tmp_path):
 def test_tune_writes_the_winner_and_never_shows_the_search_a_measured_row(call, tmp_path):
     report = call(botsieve.tune, GRID + "search = {folds = 4}")
     assert tomllib.loads((tmp_path / "output").read_text()) == {
+        "description": "Tuned from toy",
         "features": [{"name": "columns"}],
         "detectors": [{"name": "cut", "options": {"at": 0.5, "kind": "plain"}}],
     }
@@ -142,6 +143,25 @@ def test_where_every_row_is_searched_tune_says_so(write, run, tmp_path):
     assert "over 2 folds of 400 training rows" in output
     assert "those figures flatter" in output
     assert "Recipe t, by row" in run("evaluate", *options, "--recipe", tuned).stdout
+
+
+def test_check_captures_are_measured_apart_and_their_copies_are_not_fitted_on(write, run, tmp_path):
+    for n, part in rows().groupby(lambda n: n % 4):
+        write(part.to_csv(), f"caps/{n}.csv")
+    write((tmp_path / "caps/0.csv").read_text(), "caps/copy.csv")
+    lines = [f"{n},{n}.csv,train" for n in range(4)]
+    write("\n".join(["name,path,role", *lines, "copy,copy.csv,check"]), "caps/captures.csv")
+    recipe = write(COLUMNS + 'detectors = [{name="tree", grid={max_depth=[1, 2]}}]', "r.toml")
+    given = {"data": tmp_path / "caps", "recipe": recipe, "label": "label"}
+    report = botsieve.evaluate(**given)
+    assert (report["rows"], report["repeats_not_fitted"], report["check"]["rows"]) == (
+        300,
+        100,
+        100,
+    )
+    tuned = botsieve.tune(**given, output=tmp_path / "t.toml", report=tmp_path / "page.html")
+    assert tuned["search"]["rows"] == 300
+    assert [(one["split"], one["rows"]) for one in tuned["recipes"]] == [("check", 100)] * 2
 
 
 def test_scores_are_calibrated_on_real_rows_that_no_sampler_saw(call):

@@ -11,7 +11,7 @@ import sqlite3
 import subprocess
 import sys
 import urllib.request
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -356,7 +356,8 @@ def test_a_log_that_lacks_a_column_stops_a_first_start_and_is_reported_later(rig
 )
 def test_a_log_that_grows_without_being_judged_is_reported(rig, name, log, words):
     put(rig.live.with_name(name), log)
-    rig.once()
+    with pytest.raises(SourceError, match="nothing was") if "local" in words else nullcontext():
+        rig.once()
     [event] = rig.health()
     assert event["kind"] == "not_judged" and words in event["message"]
 
@@ -542,3 +543,28 @@ def test_a_short_soak():
 @pytest.mark.integration
 def test_a_short_soak_into_opensearch():
     assert "in OpenSearch" in run_soak("25", "2", "opensearch")
+
+
+def test_a_run_that_forgot_its_sink_leaves_the_queue_alone(run, write, tmp_path):
+    watch = "watch", "--once", write(tsv(0, 200)), "--state", tmp_path / "state"
+    sink = f"--sink=file:{tmp_path}/later/events"
+    assert "waiting" in run(*watch, sink, status=1).stderr
+    assert '"incident"' not in run(*watch).stdout
+    (tmp_path / "later").mkdir()
+    run(*watch, sink)
+    assert of_type("incident", read_events(tmp_path / "later/events"))
+
+
+def test_once_fails_when_its_folder_is_gone_and_says_that_archives_comes_too_late(run, write):
+    folder = write(tsv(0, 20), "share/conn.log").parent
+    watch = "watch", "--once", folder, "--state", folder.with_name("state")
+    run(*watch)
+    assert "--archives has no effect" in run(*watch, "--archives").stderr
+    shutil.rmtree(folder)
+    assert "share is gone" in run(*watch, status=1).stderr
+
+
+def test_once_fails_when_no_flow_has_a_local_end(run, write, tmp_path):
+    log = write(conn_log(beacon(30, "198.18.0.7")))
+    result = run("watch", "--once", log, "--state", tmp_path / "state", status=1)
+    assert "nothing was judged" in result.stderr

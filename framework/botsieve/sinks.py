@@ -39,12 +39,12 @@ def deliver(outlet: Outlet, batch: EventLines, retries: Sequence[float] = ()) ->
 
 
 def try_out(outlet: Outlet, event: Event) -> str:
-    """Why the sink does not work, or nothing."""
+    """Why the sink does not work, or nothing. The `types` option does not hold the event back."""
     try:
         outlet.tick()
     except BotsieveError as error:
         return str(error)
-    return deliver(outlet, only(EventLines.of([event]), outlet.types)).why
+    return deliver(outlet, only(EventLines.of([event]), outlet.known_types)).why
 
 
 @dataclass

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from botsieve.cli.process import limit_libraries
 from botsieve.cli.terminal import progress
 
 if TYPE_CHECKING:
@@ -86,6 +87,8 @@ def job(config: Path | None, outputs: Sequence[Path | None] = (), **given: Any) 
     from botsieve.settings import load_settings
 
     settings = load_settings(config, **given)
+    if settings.threads and not settings.scheduler:
+        limit_libraries(settings.threads)
     with progress() as update, Inputs(settings, progress=update, outputs=outputs) as inputs:
         yield inputs
 

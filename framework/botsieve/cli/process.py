@@ -15,10 +15,18 @@ def tuned_process() -> Iterator[None]:
     # Importing numba makes many objects that live to the end. Collecting among them, during the
     # imports and again at exit, takes longer than scoring a small log.
     gc.set_threshold(200_000)
+    # OpenMP's threads spin while they wait, which makes training crawl on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     try:
         yield
     finally:
-        gc.freeze()
+        if "torch" not in sys.modules:  # It reports what was not collected as leaks.
+            gc.freeze()
+
+
+def limit_libraries(threads: int) -> None:
+    """Call before XGBoost and scikit-learn are imported."""
+    os.environ.update(OMP_NUM_THREADS=str(threads), LOKY_MAX_CPU_COUNT=str(threads))
 
 
 def tune_for_streaming() -> None:

@@ -17,6 +17,7 @@ from botsieve.delivery.store import connect, register, reporting, runs, transact
 from botsieve.registry import Registry
 from botsieve.settings import Settings
 from botsieve.summary import counted
+from botsieve.watching.options import PRINTING
 
 _LOOK_SECONDS = 0.02
 _CLOSE_SECONDS = 2.0
@@ -42,7 +43,9 @@ class Outbox:
         with reporting(self._database), closing(connect(self._database)) as connection:
             connection.execute("PRAGMA journal_mode = WAL")
             with transaction(connection):
-                ids = register(connection, [(outlet.name, outlet.kind) for outlet in outlets])
+                # Printing is what a watcher does when its sink was forgotten, and takes no queue.
+                kinds = [(one.name, "" if one.name == PRINTING else one.kind) for one in outlets]
+                ids = register(connection, kinds)
                 removed = [one for one in queue_status(connection) if one.state == "removed"]
         for one in removed:
             text = (

@@ -47,7 +47,8 @@ class Outlet:
             raise SettingsError(f"{choice.entry}: {error}") from None
         self.kind = choice.entry.declared.name
         self.name = storable(choice.common.name or getattr(self._sink, "label", choice.label))
-        self.types = set(choice.common.types) or set(getattr(self._sink, "types", TYPES))
+        self.known_types = set(getattr(self._sink, "types", TYPES))
+        self.types = set(choice.common.types) or self.known_types
         self.queue_bytes = choice.common.queue_mb * 1e6
 
     def _call(self, method: str, *arguments: Any) -> Any:

@@ -1,12 +1,16 @@
 """Teaches a saved model new classes, without fitting again what it knows."""
 
+import logging
+
 import numpy as np
 
 from botsieve.errors import ModelError
 from botsieve.learning.account import part_account
 from botsieve.learning.dataset import Rows, joined
-from botsieve.learning.fit import check_classes
+from botsieve.learning.fit import check_classes, name_rows
 from botsieve.model import Model
+
+log = logging.getLogger(__name__)
 
 
 def check_extensible(model: Model) -> None:
@@ -24,9 +28,19 @@ def extend(model: Model, dataset: list[Rows], classes: list[str]) -> None:
         raise ModelError(f"the model already knows every class here: {', '.join(present):.300}")
     model.classes = [*model.classes, *new]
     codes = np.array([model.classes.index(name) if name in present else 0 for name in classes])
-    X = model.reduce(X)
+    reduced = model.reduce(X)
     for part in model.detectors:
         if hasattr(part.component, "extend"):
             with part.entry.running():
-                part.component.extend(model.inputs(part, X)[0], codes[y])
+                part.component.extend(model.inputs(part, reduced)[0], codes[y])
             model.training.setdefault("parts", []).append(part_account(part, (), model.classes))
+    for name in new:
+        own = X[y == classes.index(name)]
+        named = np.count_nonzero(
+            name_rows(model, own, model.classes)[0] == model.classes.index(name)
+        )
+        if 2 * named < len(own):
+            text = (
+                "the model names only %d of the %d rows of %s; it cannot tell them from the others"
+            )
+            log.warning(text, named, len(own), name)

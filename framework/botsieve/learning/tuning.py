@@ -10,7 +10,7 @@ from botsieve.inputs import Inputs
 from botsieve.learning.candidates import candidates, has_choices, without_grids
 from botsieve.learning.dataset import chosen_rows
 from botsieve.learning.evaluation.job import FORMAT_VERSION, check_plan
-from botsieve.learning.evaluation.rows import Splitter, by_role, held_out, labelled_rows
+from botsieve.learning.evaluation.rows import Splitter, by_role, held_out, labelled_rows, on_checks
 from botsieve.learning.evaluation.subject import Plan
 from botsieve.learning.material import Labelling, gather
 from botsieve.learning.search import search
@@ -40,13 +40,20 @@ def tune(
         dataset = chosen_rows(dataset, split.sides(0)[0])
     winner, account = search(material.recipe, dataset, classes, inputs, plan.seed, split.name)
     report = {"format_version": FORMAT_VERSION, "recipe": recipe.name, "search": account}
+
+    def measured(one: Recipe) -> dict[str, Any]:
+        if keeps_rows:
+            return held_out(one, everything, classes, inputs, splitter)
+        return {"split": "check"} | on_checks(one, dataset, checks, classes, classes, inputs)
+
     if keeps_rows or checks:
         report["recipes"] = [
-            {"recipe": name, "by": "row"} | held_out(one, everything, classes, inputs, splitter)
+            {"recipe": name, "by": "row"} | measured(one)
             for name, one in (("tuned", winner), ("as written", without_grids(material.recipe)))
         ]
     # The features stay as they were written, so that the recipe suits other data too.
-    tuned = replace(without_grids(recipe), steps=winner.steps, detectors=winner.detectors, name="")
+    tuned = replace(without_grids(recipe), steps=winner.steps, detectors=winner.detectors)
+    tuned = replace(tuned, name="", description=f"Tuned from {recipe.name}")
     heading = (
         "# Chosen by botsieve tune among {count:,} candidates, with a {metric} of {best:.4f} over "
         "{folds} folds of {rows:,} rows.\n"

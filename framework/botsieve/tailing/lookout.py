@@ -45,6 +45,8 @@ class Lookout:
     def follow(self, paths: Sequence[str], sources: Sources, wanted: Wanted, old: bool) -> None:
         """With `old`, a path that is new to this sensor is read from its oldest archive."""
         self._sources, self._wanted = sources, wanted
+        for path in sorted(self._horizons.keys() & paths) if old else ():
+            log.warning("--archives has no effect on %s now; that takes a new --state", path)
         start = 0 if old else time.time() - LATE_SECONDS
         self._first = set() if old else set(paths) - self._horizons.keys()
         self._places = {p: Place(p, self._private, self._horizons.get(p, start)) for p in paths}
@@ -114,7 +116,7 @@ class Lookout:
             before = files
         if left:
             log.warning(
-                "left %s alone; a first start with --archives reads them",
+                "left %s alone; --archives, with a new --state, reads them",
                 counted(left, "older file"),
             )
         if self.settled and not (self._first and catalog.half_written):

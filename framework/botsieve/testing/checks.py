@@ -10,11 +10,13 @@ import numpy as np
 from botsieve.archive import read_archive, write_archive
 from botsieve.arrays import Array
 from botsieve.errors import ModelError, PluginError
+from botsieve.incidents.evidence import pack
 from botsieve.learning.fit import fit_part
-from botsieve.model import Part
+from botsieve.model import Model, Part
 from botsieve.modelfile import fitted_state, restore
+from botsieve.recipe import parse_recipe
 from botsieve.registry import Entry, Registry
-from botsieve.testing.rows import sample_rows
+from botsieve.testing.rows import placed_flows, sample_rows
 
 Options = Mapping[str, Any] | None
 _TINY = (60, 30, 2, 1)
@@ -99,11 +101,13 @@ def check_detector(entry: Entry, options: Options = None, registry: Registry | N
     expect(chances.shape[1] >= 2, entry, "give a column for each class")
     known = chances[~np.isnan(chances).any(axis=1)]
     is_probability = (known >= -1e-6).all() and np.allclose(known.sum(axis=1), 1, atol=1e-4)
-    expect(is_probability, entry, "give probabilities that add up to 1")
+    expect(len(known) and is_probability, entry, "give probabilities that add up to 1")
+    subject.check_evidence()
     if not hasattr(entry.create(options), "fit"):
         return
     expect(_accuracy(chances, y) > 0.9, entry, "learn classes that are easy to tell apart")
     subject.check_tiny_classes()
+    subject.check_extending()
 
 
 def _accuracy(chances: Array, y: Array) -> float:
@@ -158,3 +162,19 @@ class _Subject:
         X, y = sample_rows(_TINY, self.width)
         with suppress(ModelError):
             self.apply(self.fitted(X, y), X)
+
+    def check_evidence(self) -> None:
+        """Take the way from a batch to an incident's evidence."""
+        X, y = sample_rows(width=self.width)
+        document = {"features": ["flow"], "detectors": [self._entry.declared.name]}
+        model = Model(parse_recipe(document, "the check"), self._names, [], [self.fitted(X, y)])
+        flows = placed_flows(len(X), self._registry)
+        with failing(self._entry):
+            pack(model.judge(X, flows, tuple))
+
+    def check_extending(self) -> None:
+        X, y = sample_rows(width=self.width)
+        if hasattr((part := self.fitted(X[y < 2], y[y < 2])).component, "extend"):
+            _untouched(self._entry, part.component.extend, X, y)
+            named = self.apply(part, X).argmax(axis=1)
+            expect(np.mean(named == y) > 0.9, self._entry, "learn a new class, and keep the old")

@@ -4,6 +4,11 @@ import numpy as np
 import pyarrow as pa
 
 from botsieve.arrays import Array
+from botsieve.featurizer import Featurizer
+from botsieve.inputs import Inputs
+from botsieve.registry import Registry
+from botsieve.schema import FLOW_COLUMNS
+from botsieve.settings import Settings
 
 
 def sample_rows(
@@ -40,3 +45,11 @@ def sample_flows(count: int = 300) -> pa.Table:
         columns[f"{end}_packets"] = pa.array(packets, mask=unset)
         columns[f"{end}_bytes"] = pa.array(packets * random.integers(40, 1500, count), mask=unset)
     return pa.table(columns)
+
+
+def placed_flows(count: int, registry: Registry) -> pa.RecordBatch:
+    """Those flows as a detector is given them."""
+    featurizer = Featurizer([], (), registry)
+    with Inputs(Settings(threads=1), registry) as inputs:
+        batches, _ = inputs.open(sample_flows(count), featurizer.wanted(optional=FLOW_COLUMNS))
+        return featurizer.transform(pa.concat_batches(list(batches))).flows

@@ -34,7 +34,14 @@ class Plan(NamedTuple):
                 awaited = path.suffix and (path.parent.is_dir() or path.parent.is_symlink())
                 expected = awaited or glob.has_magic(text) or str(path) in known.get(name, ())
                 if not text or not (expected or os.path.lexists(path)):
-                    raise SourceError(f"{text}: no such file or folder")
+                    raise SourceError(f"sensor {name!r}: {text}: no such file or folder")
                 paths.append(str(path))
             links_among(paths, setup.settings, setup.registry)
         return found
+
+
+def is_gone(text: str) -> bool:
+    """A log or a `current` link comes and goes with its writer. The folder that holds it stays."""
+    path = Path(text)
+    folder = path.parent if path.suffix or path.name == "current" else path
+    return not (url_scheme(text) or glob.has_magic(text) or os.path.lexists(folder))

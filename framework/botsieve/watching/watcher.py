@@ -22,7 +22,7 @@ from botsieve.watching.dispatch import Dispatch
 from botsieve.watching.failures import Failures
 from botsieve.watching.histories import Services
 from botsieve.watching.linking import Linker
-from botsieve.watching.plan import Plan
+from botsieve.watching.plan import Plan, is_gone
 from botsieve.watching.sensor import Sensor
 from botsieve.watching.setup import Setup
 from botsieve.watching.signals import Signals
@@ -289,6 +289,8 @@ class Watcher:
             with self._guarding(name):
                 if once:
                     sensor.vitals.check(0, final=True)
+                    for gone in filter(is_gone, self._paths[name]):
+                        self._dispatch.tell(name, "unreadable", f"{gone} is gone", file=gone)
                     if path := sensor.tailer.waiting_for:
                         log.warning("%s is half written; the next run goes on from there", path)
                 self._commit(sensor, final=not self._paused)
@@ -311,3 +313,9 @@ class Watcher:
             raise OutputError(f"{waiting}; the next run delivers them")
         if self._dispatch.failures:
             raise SourceError(self._dispatch.failures[0])
+        for name, sensor in self.sensors.items():
+            if 0 < sensor.intake.totals["flows"] == sensor.intake.totals["not_judged"]:
+                raise SourceError(
+                    f"sensor {name!r}: nothing was judged, because no flow has a local end; name "
+                    "your networks with --local-net, and give a new --state to read them again"
+                )

@@ -42,7 +42,7 @@ def label(
     if not (found := select(incidents, wanted)):
         raise SettingsError(f"no incident has the host or id {wanted!r}; see `botsieve incidents`")
     if len(found) > 1:
-        ids = ", ".join(one["id"] for one in found[:_IDS_NAMED])
+        ids = ", ".join(f"{one['id']} at {one['sensor']}" for one in found[:_IDS_NAMED])
         raise SettingsError(f"{wanted} fits {len(found):,} incidents; give one's id: {ids}")
     path = path or (folder or Path()) / FILE_NAME
     record_label(path, found[0], None if truth == "none" else truth == "true", note)

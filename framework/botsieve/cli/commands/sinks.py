@@ -63,7 +63,9 @@ def test(more: Sequence[str], urls: Sequence[str], config: Path | None) -> None:
         for outlet in outlets:
             why = try_out(outlet, event)
             sent = (
-                f"sent event {event['id']}" if "health" in outlet.types else "takes no test event"
+                f"sent event {event['id']}"
+                if "health" in outlet.known_types
+                else "takes no test event"
             )
             click.echo(printable(f"{outlet.name}: " + (f"FAILED, {why}" if why else f"ok, {sent}")))
             failed |= bool(why)

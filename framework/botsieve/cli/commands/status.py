@@ -46,7 +46,7 @@ def _lines(found: dict[str, Any], folder: Path) -> Iterator[str]:
     if found["paused"]:
         yield f"Paused: {found['paused']}"
     for sensor in found["sensors"]:
-        yield from ("", *_sensor(sensor))
+        yield from ("", *_sensor(sensor, found["running"]))
     if found["sinks"]:
         yield ""
     for sink in found["sinks"]:
@@ -63,7 +63,7 @@ def _lines(found: dict[str, Any], folder: Path) -> Iterator[str]:
         yield f"  {event['time']} {event['kind']}{where}: {event['message']}"
 
 
-def _sensor(sensor: dict[str, Any]) -> Iterator[str]:
+def _sensor(sensor: dict[str, Any], running: bool) -> Iterator[str]:
     from botsieve.summary import counted
 
     counts = [f"{counted(sensor['flows'], 'flow')} read", f"{sensor['rejected']:,} rejected"]
@@ -71,7 +71,7 @@ def _sensor(sensor: dict[str, Any]) -> Iterator[str]:
     counts += [f"{sensor[name]:,} {words}" for name, words in more.items() if sensor[name]]
     idle = sensor["idle_seconds"]
     last = "nothing read yet" if idle is None else f"last record read {idle:,.0f} s ago"
-    lag = f"lag {sensor['lag_seconds']:,.0f} s"
+    lag = f"lag {sensor['lag_seconds']:,.0f} s" if running else "not being read"
     yield f"Sensor {sensor['name']}: {', '.join(counts)}; {lag}; {last}"
     if sensor["failure"]:
         yield f"  Stopped: {sensor['failure']}"

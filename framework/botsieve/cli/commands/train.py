@@ -63,7 +63,7 @@ def train(
     from botsieve.recipe import load_recipe
 
     with job(config, [output], **given) as inputs:
-        name, registry = extend or str(recipe), inputs.registry
+        name, registry = str(extend or recipe), inputs.registry
         chosen = load_model(name, registry) if extend else load_recipe(name, registry)
         output = output_path(output, f"{Path(name).stem}.model")
         with replacing(output) as file:

@@ -17,8 +17,8 @@ from botsieve.learning.evaluation.subject import Plan, Subject, fitted_on, fitti
 from botsieve.learning.fit import fit_model
 from botsieve.learning.listing import listed_captures
 from botsieve.learning.material import Labelling, Material, gather
+from botsieve.learning.reading import read_dataset
 from botsieve.learning.search import settled
-from botsieve.learning.training import read_dataset
 from botsieve.modelfile import model_bytes, new_model, read_model
 from botsieve.recipe import Recipe
 

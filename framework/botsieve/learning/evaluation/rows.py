@@ -12,16 +12,16 @@ from botsieve.errors import SettingsError
 from botsieve.inputs import Inputs
 from botsieve.learning.account import warn_of_notes
 from botsieve.learning.captures import TRAIN
-from botsieve.learning.dataset import Rows, joined, keys_of, labels_of
+from botsieve.learning.dataset import Rows, chosen_rows, joined, keys_of, labels_of
 from botsieve.learning.evaluation.figures import scored_figures, share
 from botsieve.learning.evaluation.folds import Fold, Outcome, run_folds
 from botsieve.learning.evaluation.splits import Split, split_rows
 from botsieve.learning.evaluation.subject import Plan, Subject, fitted_on, fitting_without
 from botsieve.learning.fit import fit_model, name_rows
 from botsieve.learning.material import Labelling, Material, gather
+from botsieve.learning.reading import read_dataset
 from botsieve.learning.report.tables import HEADLINES
 from botsieve.learning.search import settled
-from botsieve.learning.training import read_dataset
 from botsieve.model import BENIGN, MALICIOUS, Model
 from botsieve.modelfile import new_model
 from botsieve.parsing.tabular.names import listed
@@ -60,10 +60,17 @@ def labelled_rows(material: Material, inputs: Inputs) -> list[Rows]:
 
 
 def by_role(dataset: list[Rows]) -> tuple[list[Rows], list[Rows]]:
-    """The captures that may be fitted on, and the others."""
+    """The captures that may be fitted on, without any copy of the others' rows, and the others."""
     if not (fitting := [rows for rows in dataset if rows.capture.role == TRAIN]):
         raise SettingsError("nothing to fit on but captures with the role 'check'")
-    return fitting, [rows for rows in dataset if rows.capture.role != TRAIN]
+    checks = [rows for rows in dataset if rows.capture.role != TRAIN]
+    if checks and not (
+        fitting := chosen_rows(fitting, ~np.isin(keys_of(fitting), keys_of(checks)))
+    ):
+        raise SettingsError(
+            "nothing to fit on: every row is also in a capture with the role 'check'"
+        )
+    return fitting, checks
 
 
 def by_row(
@@ -87,6 +94,7 @@ def by_row(
 def held_out(
     recipe: Recipe, dataset: list[Rows], classes: list[str], inputs: Inputs, splitter: Splitter
 ) -> dict[str, Any]:
+    given = len(labels_of(dataset))
     dataset, checks = by_role(dataset)
     splits, y = splitter.splits(dataset), labels_of(dataset)
     first = splits[splitter.plan.seed]
@@ -102,17 +110,29 @@ def held_out(
         log.warning("not measured, with too few different rows: %s", listed(unmeasured))
     warn_of_notes(done[0][1].parts)
     report = {"split": first.name, "seed": splitter.plan.seed, "folds": len(first.folds)}
-    repeats = sum(int((~fold.fitted & ~fold.measured).sum()) for fold in own)
+    repeats = given - len(labels_of(dataset + checks))
+    repeats += sum(int((~fold.fitted & ~fold.measured).sum()) for fold in own)
     report |= {"repeats_not_fitted": repeats, "classes_not_measured": unmeasured}
     report |= _over_seeds(done, truth, names)
     if first.by_class:
         report["families"] = _families(*_pooled(done, y)[:2], classes)
     if checks:
-        with fitting_without("the check captures", dataset):
-            chosen, _ = settled(recipe, dataset, names, inputs)
-            model = fit_model(chosen, dataset, names, inputs.registry)
-        report["check"] = _measure(model, checks, classes)
+        report["check"] = on_checks(recipe, dataset, checks, names, classes, inputs)
     return report | {"times": _times(done), "parts": done[0][1].parts} | done[0][0].about
+
+
+def on_checks(
+    recipe: Recipe,
+    dataset: list[Rows],
+    checks: list[Rows],
+    names: list[str],
+    classes: list[str],
+    inputs: Inputs,
+) -> dict[str, Any]:
+    """`names` are the classes of `dataset`, and `classes` those of `checks`."""
+    with fitting_without("the check captures", dataset):
+        chosen, _ = settled(recipe, dataset, names, inputs)
+        return _measure(fit_model(chosen, dataset, names, inputs.registry), checks, classes)
 
 
 def _pooled(done: list[tuple[Fold, Outcome]], y: Array) -> tuple[Array, Array, Array]:

@@ -18,6 +18,7 @@ _HOW = {
     "capture": "with each capture left out of the fitting in turn",
     "time": "on the latest 30% of each class, fitted on the rest",
     "random": "on a random 30% of each class, fitted on the rest",
+    "check": "on the captures with the role check, which the search did not see",
     None: "as it is, with nothing fitted",
 }
 
@@ -81,11 +82,6 @@ def overview(report: Report) -> Blocks:
         yield from search_blocks(report["search"])
         if not reports or reports[0]["split"] not in ("random", "time"):
             yield "The search saw every row that may be fitted on, so those figures flatter."
-            checks = [one["check"] | {"recipe": one["recipe"]} for one in reports]
-            if checks:
-                yield "On the captures with the role check, which it did not see:"
-                yield from _side_by_side(checks)
-            return
     if reports and reports[0]["by"] == "row":
         hows = " or ".join(dict.fromkeys(_HOW[one["split"]] for one in reports))
         yield f"Side by side, {hows}."
@@ -163,6 +159,8 @@ def _rows(report: Report) -> Blocks:
             f"Figures are the mean and standard deviation over {report['seeds']} seeds; counts and "
             "classes are of all seeds together."
         )
+        if report["split"] != "random":
+            yield "This split is the same for each seed, so only the fitting's own chance varies."
     if "search" in report:
         yield search_summary(report["search"])
     yield from _row_figures(report)

@@ -1,6 +1,7 @@
 """A host that keeps opening small, alike connections to one outside peer, on a beat."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from botsieve import Evidence
 from botsieve.arrays import Array
@@ -28,6 +29,8 @@ _POLLING_UDP = port_set(
     53, 67, 123, 137, 161, 162, 500, 514, 1194, 1812, 2055, 3478, 3544, 4500, 5060, 51820
 )
 """DNS, DHCP, NTP, NetBIOS, SNMP, VPNs, syslog, RADIUS, NetFlow, STUN, Teredo and SIP."""
+_POLLING_SECONDS = 280
+"""Five minutes, less some jitter."""
 _MIN_SECONDS = 3.5
 """Constant traffic falls into bursts a little over two seconds apart, which is no beat."""
 
@@ -89,6 +92,17 @@ def _weigh(seen: Seen, sensitivity: float, out: Array) -> None:
         out[0, row] = strength(points + sensitivity)
 
 
+def by_pace(evidence: Evidence, seen: Seen) -> list[Evidence]:
+    """A slow beat is worth an alert, but an infected host's own system has some too. So its peer
+    is not named a controller, which would put it on block lists."""
+    slow = evidence.strength * (seen.beat_seconds >= _POLLING_SECONDS)
+    sentence = f"{evidence.sentence}; updaters also poll this slowly"
+    return [
+        replace(evidence, strength=evidence.strength - slow),
+        replace(evidence, strength=slow, sentence=sentence, control=False),
+    ]
+
+
 class Beacon(Sign):
     def describe(self, seen: Seen) -> Sequence[Evidence]:
         measurements = {
@@ -102,4 +116,5 @@ class Beacon(Sign):
             "{size_change:.0%}; local hosts that use this peer: {peer_hosts:.0f}"
         )
         (beat,) = self.strengths(_weigh, seen, 1)
-        return [Evidence("beacon", beat, sentence, measurements, "channel", True, seen.history)]
+        found = Evidence("beacon", beat, sentence, measurements, "channel", True, seen.history)
+        return by_pace(found, seen)

@@ -18,7 +18,13 @@ from botsieve_plugins.detectors.signs.base import (
     ordinariness,
     strength,
 )
-from botsieve_plugins.detectors.signs.beacon import POLLING_TCP, has_beat, on_timer, unlike_control
+from botsieve_plugins.detectors.signs.beacon import (
+    POLLING_TCP,
+    by_pace,
+    has_beat,
+    on_timer,
+    unlike_control,
+)
 
 _RETRY, _WALK, _MOVE = range(3)
 
@@ -60,6 +66,19 @@ def _weigh(seen: Seen, sensitivity: float, out: Array) -> None:
 class Failover(Sign):
     def describe(self, seen: Seen) -> Sequence[Evidence]:
         retry, walk, move = self.strengths(_weigh, seen, 3)
+        moved = Evidence(
+            "failover",
+            move,
+            "the same size and period ({period_seconds:.0f} s) with peers in about "
+            "{networks:.0f} unrelated networks",
+            {
+                "period_seconds": seen.beat_seconds,
+                "networks": seen.beat_networks,
+                **seen.exchange,
+            },
+            control=True,
+            history=seen.history,
+        )
         return [
             Evidence(
                 "dead-peer",
@@ -80,17 +99,5 @@ class Failover(Sign):
                 {"peers": seen.host_dead_peers},
                 scope="host",
             ),
-            Evidence(
-                "failover",
-                move,
-                "the same size and period ({period_seconds:.0f} s) with peers in about "
-                "{networks:.0f} unrelated networks",
-                {
-                    "period_seconds": seen.beat_seconds,
-                    "networks": seen.beat_networks,
-                    **seen.exchange,
-                },
-                control=True,
-                history=seen.history,
-            ),
+            *by_pace(moved, seen),
         ]
