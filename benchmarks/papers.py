@@ -1,6 +1,6 @@
 """Measures the published methods beside plain XGBoost, and rewrites the tables in docs/papers.md.
 
-Usage: papers.py [RECIPE...]. It needs BOTSIEVE_DATA, and about 20 minutes of one core. With
+Usage: papers.py [RECIPE...]. It needs BOTSIEVE_DATA, and about 25 minutes of one core. With
 recipes named, only those are measured again; the others' cells come from build/bench/papers.
 """
 
