@@ -177,7 +177,7 @@ def test_a_label_is_recorded_replaced_shown_and_taken_away(run, events, tmp_path
         rows = [line.split() for line in run("incidents", *events).stdout.splitlines()[1:6]]
         return {row[2]: row[4] for row in rows if row[4] in ("true", "false")}
 
-    assert "a1, e5" in run("label", HOST, "true", *events, status=1).stderr
+    assert "a1 at hq, e5 at lab" in run("label", HOST, "true", *events, status=1).stderr
     run("label", "e5", "true", *events, "--note", 'a "note"')
     run("label", "10.0.0.8", "TRUE", *events)
     run("label", "b2", "false", *events)
