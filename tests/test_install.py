@@ -31,7 +31,10 @@ def home():
     with tempfile.TemporaryDirectory() as scratch:
         (folder := Path(scratch)).chmod(0o755)
         call(sys.executable, "-m", "build", "--outdir", folder, ROOT)
-        call(NEWEST_PYTHON, "-m", "venv", folder, umask=0o022, cwd=folder)
+        # Not through a version manager's links, which lie in a private home.
+        where = "import os, sys; print(os.path.realpath(sys.executable))"
+        python = call(NEWEST_PYTHON, "-c", where, cwd=folder).strip()
+        call(python, "-m", "venv", folder, umask=0o022)
         call(folder / "bin/pip", "install", *folder.glob("*.whl"), "pytest", umask=0o022)
         yield folder
 
@@ -47,6 +50,8 @@ def test_the_base_install_has_types_and_shipped_files_but_no_torch(home):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can run as another user")
 def test_a_user_with_no_home_scores_from_a_read_only_install(home, data):
+    if not all(up.stat().st_mode & 1 for up in (home / "bin/python").resolve().parents):
+        pytest.skip("this Python is in a folder that other users cannot enter")
     nobody = {"user": 65534, "group": 65534, "extra_groups": [], "cwd": "/"}
     with (data / TRICKBOT).open("rb") as log:
         command = home / "bin/botsieve", "score", "-"
