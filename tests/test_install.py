@@ -50,8 +50,6 @@ def test_the_base_install_has_types_and_shipped_files_but_no_torch(home):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can run as another user")
 def test_a_user_with_no_home_scores_from_a_read_only_install(home, data):
-    if not all(up.stat().st_mode & 1 for up in (home / "bin/python").resolve().parents):
-        pytest.skip("this Python is in a folder that other users cannot enter")
     nobody = {"user": 65534, "group": 65534, "extra_groups": [], "cwd": "/"}
     with (data / TRICKBOT).open("rb") as log:
         command = home / "bin/botsieve", "score", "-"

@@ -52,8 +52,13 @@ def tune(
             for name, one in (("tuned", winner), ("as written", without_grids(material.recipe)))
         ]
     # The features stay as they were written, so that the recipe suits other data too.
-    tuned = replace(without_grids(recipe), steps=winner.steps, detectors=winner.detectors)
-    tuned = replace(tuned, name="", description=f"Tuned from {recipe.name}")
+    tuned = replace(
+        without_grids(recipe),
+        steps=winner.steps,
+        detectors=winner.detectors,
+        name="",
+        description=f"Tuned from {recipe.name}",
+    )
     heading = (
         "# Chosen by botsieve tune among {count:,} candidates, with a {metric} of {best:.4f} over "
         "{folds} folds of {rows:,} rows.\n"

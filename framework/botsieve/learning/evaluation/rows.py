@@ -64,9 +64,9 @@ def by_role(dataset: list[Rows]) -> tuple[list[Rows], list[Rows]]:
     if not (fitting := [rows for rows in dataset if rows.capture.role == TRAIN]):
         raise SettingsError("nothing to fit on but captures with the role 'check'")
     checks = [rows for rows in dataset if rows.capture.role != TRAIN]
-    if checks and not (
-        fitting := chosen_rows(fitting, ~np.isin(keys_of(fitting), keys_of(checks)))
-    ):
+    if checks:
+        fitting = chosen_rows(fitting, ~np.isin(keys_of(fitting), keys_of(checks)))
+    if not fitting:
         raise SettingsError(
             "nothing to fit on: every row is also in a capture with the role 'check'"
         )
