@@ -1,14 +1,19 @@
+import bz2
 import json
 import os
 import resource
 import subprocess
 import sys
+from contextlib import contextmanager
+from itertools import count, product
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from botsieve.delivery import courier
+from botsieve.errors import OutputError
 from botsieve.formats import render_lines
 from botsieve_plugins.sinks import file as module
 from botsieve_plugins.sinks.file import File
@@ -51,6 +56,77 @@ def test_kills_and_rotations_leave_each_event_once_and_in_order(tmp_path):
         assert queues.deliver()
         assert queues.status().delivered == len(sent)
     assert list(map(json.loads, all_lines(tmp_path / "events.jsonl"))) == sent
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+@pytest.mark.parametrize("new", [0, 1])
+def test_two_deaths_in_a_row_at_any_commit_leave_each_event_once(tmp_path, monkeypatch, new):
+    """`new` events are queued between the deaths, and one more after them."""
+    real = courier.transaction
+
+    def live(folder, events, death):
+        moments = count()
+
+        @contextmanager
+        def mortal(connection):
+            if next(moments) == death:
+                raise SystemExit
+            with real(connection):
+                yield
+            if next(moments) == death:
+                raise SystemExit
+
+        monkeypatch.setattr(courier, "transaction", mortal)
+        with Queues(folder, f"file:{folder}/events") as queues:
+            queues.put(events)
+            queues.outbox.start()
+            [thread] = queues.outbox._couriers
+            wait_for(lambda: not thread.is_alive() or thread._noted)
+            return queues.status()
+
+    events = list(map(verdict, range(2 + new)))
+    for first, second in product(range(4), range(6)):
+        (folder := tmp_path / f"{first}-{second}").mkdir()
+        live(folder, events[:1], first)
+        live(folder, events[1:-1], second)
+        status = live(folder, events[-1:], None)
+        assert (status.error, status.depth, status.delivered) == (None, 0, len(events))
+        assert read_events(folder / "events") == events
+
+
+def test_a_copy_that_cannot_be_read_holds_nothing_up(tmp_path):
+    sink, events = File(tmp_path / "events.jsonl"), [verdict(1), verdict(2)]
+    mark = sink.mark()
+    sink.write(events[:1])
+    (tmp_path / "events.jsonl.1.bz2").write_bytes(bz2.compress(b"old\n")[::-1])
+    assert list(sink.recover(mark, events)) == [0]
+
+
+def test_a_half_line_in_a_copy_that_cannot_be_changed_is_written_again(tmp_path, monkeypatch):
+    sink, events = File(path := tmp_path / "events.jsonl"), [verdict(1), verdict(2)]
+    mark, real = sink.mark(), Path.open
+    path.write_bytes(render_lines(events, "json")[:-9])
+    copy = path.rename(tmp_path / "events.jsonl.1")
+
+    def read_only(path, mode="r", **options):  # No file mode stops root.
+        if path == copy and mode != "rb":
+            raise PermissionError(13, "Permission denied")
+        return real(path, mode, **options)
+
+    monkeypatch.setattr(Path, "open", read_only)
+    assert list(sink.recover(mark, events)) == [0]
+
+
+def test_a_folder_that_is_away_is_not_taken_for_an_empty_one(tmp_path):
+    (folder := tmp_path / "out").mkdir()
+    sink, events = File(folder / "events.jsonl"), [verdict(1)]
+    mark = sink.mark()
+    sink.write(events)
+    away = folder.rename(tmp_path / "away")
+    with pytest.raises(OutputError, match="cannot write"):
+        sink.recover(mark, events)
+    away.rename(folder)
+    assert list(sink.recover(mark, events)) == [0]
 
 
 def test_a_write_that_runs_out_of_room_is_finished_later(tmp_path):

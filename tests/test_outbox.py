@@ -80,6 +80,17 @@ def test_a_hung_sink_delays_neither_the_caller_nor_another_sink(queued):
     assert ENDS["hung"].got == ENDS["well"].got
 
 
+def test_a_sink_whose_recovery_is_broken_gets_the_batch_again(queued, monkeypatch, caplog):
+    monkeypatch.setattr(Scripted, "mark", lambda self: 1, raising=False)
+    monkeypatch.setattr(Scripted, "recover", failing(KeyError("bug")), raising=False)
+    failures = [OutputError("gone")]
+    ENDS["a"].before = lambda events: failures and failing(failures.pop())()
+    with queued("scripted:a") as queues:
+        assert queues.deliver([incident(1)])
+    assert ENDS["a"].got == [incident(1)]
+    assert "KeyError" in caplog.text
+
+
 def test_an_outage_is_reported_once_and_loses_nothing(queued, monkeypatch):
     monkeypatch.setattr(courier, "OUTAGE_SECONDS", 0.05)
     ENDS["a"].before = failing(OutputError("gone"))

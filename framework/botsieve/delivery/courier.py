@@ -97,10 +97,10 @@ class Courier(threading.Thread):
             self.outlet.tick(new)
             self._applied = self._applied if new is None else new
             self._tick_due = time.monotonic() + TICK_SECONDS
-        if not queue.depth():
-            return False
         if (mark := queue.mark()) is not None:
             self._settle(connection, queue, Outcome(self.outlet.missing(mark, queue.claimed())))
+        if not queue.depth():
+            return False
         mark = self.outlet.mark()
         with transaction(connection):
             queue.claim(mark)

@@ -1,5 +1,6 @@
 """One open sink. Every call into a sink plugin goes through here."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -8,10 +9,11 @@ from typing import Any
 from botsieve.contracts import Event
 from botsieve.delivery.choices import TYPES, Choice, Written, choose
 from botsieve.delivery.failures import Rejected
-from botsieve.errors import BotsieveError, OutputError, SettingsError
+from botsieve.errors import BotsieveError, OutputError, PluginError, SettingsError
 from botsieve.jsonl import EventLines
 from botsieve.registry import Registry
 
+log = logging.getLogger(__name__)
 MAX_BATCH_EVENTS = 10_000
 
 
@@ -70,7 +72,12 @@ class Outlet:
 
     def missing(self, mark: Any, batch: EventLines) -> EventLines:
         """The events that a write begun at `mark` did not deliver."""
-        if mark is None or not (held := set(self._call("recover", mark, batch) or ())):
+        if mark is None or not batch:
+            return batch
+        try:
+            held = set(self._call("recover", mark, batch) or ())
+        except PluginError as error:  # It would fail on this mark for ever, and hold the queue up.
+            log.warning("%s: %s; its last batch is sent again", self.name, error)
             return batch
         lines = enumerate(batch.text.splitlines(keepends=True))
         return EventLines(b"".join(line for at, line in lines if at not in held))

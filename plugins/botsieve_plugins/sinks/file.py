@@ -73,6 +73,7 @@ class File:
             return {"format": self.format, "place": Place.at_end(self.path, file)}
 
     def recover(self, mark: Any, events: Sequence[Event]) -> range:
+        self.tick()  # A folder that is away would look as if nothing had been written.
         with self._reporting():
             return range(finish_write(Place(*mark["place"]), rendered(events, mark["format"])))
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 _CODECS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": zstd}
-_DAMAGED = EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zstd.ZstdError
+_DAMAGED = EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError
 _ENDING_BYTES = 512
 _CLOCK_SLACK_SECONDS = 2
 _OTHER_WRITERS_BYTES = 16 << 20
@@ -69,20 +69,24 @@ def finish_write(place: Place, lines: list[bytes]) -> int:
 
 
 def _complete(found: _Found, lines: list[bytes]) -> int:
+    count = found.lines
     if found.part:
-        rest = lines[found.lines][found.part :] + b"\n"
-        with found.path.open("ab") as file:  # Each codec reads on into a stream that is appended.
+        rest = lines[count][found.part :] + b"\n"
+        # A copy may be closed to us; the line then goes whole into the live file.
+        with suppress(PermissionError), found.path.open("ab") as file:
+            # Each codec reads on into a stream that is appended.
             file.write(rest if found.plain else _CODECS[found.path.suffix].compress(rest))
-    if found.part or found.lines:
+            count += 1
+    if count:
         with found.path.open("rb") as file:
             sync(file.fileno())
-    return found.lines + bool(found.part)
+    return count
 
 
 def _entries(folder: Path | str) -> list[os.DirEntry[str]]:
     try:
         return list(os.scandir(folder))
-    except FileNotFoundError, PermissionError:
+    except FileNotFoundError, NotADirectoryError, PermissionError:
         return []
 
 
