@@ -29,9 +29,9 @@ def follow(write, tmp_path, monkeypatch):
     monkeypatch.setattr(live, "_DNS_SECONDS", 0)
     monkeypatch.setattr(live, "_DNS_SHARE", float("inf"))
 
-    def follow(log, rules=RULE, state=None):
+    def follow(log, rules=RULE, state=None, **more):
         write(log, "logs/dns.log")
-        settings = Settings(allow=[str(write(rules, "allow.toml"))])
+        settings = Settings(allow=[str(write(rules, "allow.toml"))], **more)
         return LiveAllow(settings, state, {"hq": [str(tmp_path / "logs")]})
 
     return follow
@@ -84,6 +84,12 @@ def test_listed_resolvers_replace_the_local_ones(follow, caplog):
     allow = follow(log, f'resolvers = ["192.0.2.53"]\n{RULE}')
     assert [covers(allow), covers(allow, peer="203.0.113.10")] == [False, True]
     assert "ignored what 10.0.0.2 answered" in caplog.text
+
+
+def test_the_whole_internet_as_local_makes_no_resolver_trusted(follow):
+    log = zeek_dns([GOOD._replace(server="198.51.100.66")])
+    assert covers(follow(log, local_nets=["198.51.100.0/24"]))
+    assert not covers(follow(log, local_nets=["0.0.0.0/0"]))
 
 
 def test_a_domain_rule_keeps_its_other_conditions(follow):

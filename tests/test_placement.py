@@ -47,6 +47,18 @@ def test_zeeks_mark_adds_local_hosts_and_removes_none(write):
     assert botsieve.score(write(unmarked)).alerts[0]["host"] == "10.0.0.7"
 
 
+@pytest.mark.parametrize(
+    ("host", "peer"), [("198.51.100.7", "203.0.113.9"), ("2001:db8::7", "2a00::1")]
+)
+def test_the_whole_internet_as_local_judges_every_caller_and_hides_no_bot(write, host, peer):
+    caller = beacon(60, "192.0.2.1", "10.0.0.80")
+    flows = sorted(beacon(60, host, peer) + beacon(60, peer="20.1.1.1") + caller)
+    everything = ["0.0.0.0/0", "::/0"]
+    named = botsieve.score(path := write(conn_log(flows)), local_nets=host)
+    assert len(named.alerts) == 2
+    assert botsieve.score(path, local_nets=everything).incidents == named.incidents
+
+
 def site(hosts, peer):
     return [f for n, host in enumerate(hosts) for f in beacon(host=host, peer=peer.format(n + 1))]
 

@@ -1,5 +1,6 @@
 """Works out which end of each flow is a local host."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -25,7 +26,8 @@ NOT_HOSTS = ("0.0.0.0/32", "224.0.0.0/4", "255.255.255.255/32", "::/128", "ff00:
 COLUMNS = ("src_port", "src_packets", "dst_packets", "src_bytes", "state", "src_local", "dst_local")
 """Used where a log has them."""
 
-_OUTSIDE, _LOCAL, _NO_HOST, _MIXED = range(4)
+_OUTSIDE, _EITHER, _LOCAL, _NO_HOST, _MIXED = range(5)
+"""`_EITHER` is within a /0: a host when it calls an address that is not local, and else a peer."""
 _SIGN = -(1 << 63)
 _ICMP_REQUESTS = np.isin(np.arange(256), (8, 13, 15, 17, 128))
 
@@ -80,25 +82,24 @@ def _place(
             direction = Direction.REPLY.value
         if (target == _NO_HOST) | silent & to_subnet:
             direction = Direction.BROADCAST.value
-        if origin != _LOCAL:
+        if (origin != _LOCAL) & ((origin != _EITHER) | (target == _LOCAL)):
             direction = Direction.INBOUND.value if target == _LOCAL else Direction.FOREIGN.value
         directions[row] = direction
 
 
 class Placer:
     def __init__(self, local_nets: Iterable[str] = ()) -> None:
-        changes: dict[int, list[int]] = {0: [0, 0, 0]}
-        for side, networks in ((_LOCAL, (*ALWAYS_LOCAL, *local_nets)), (_NO_HOST, NOT_HOSTS)):
-            for network in networks:
-                first, stop = network_range(parse_network(network))
-                changes.setdefault(first, [0, 0, 0])[side] += 1
-                changes.setdefault(stop, [0, 0, 0])[side] -= 1
-        ranges, local, no_host = [], 0, 0
+        changes: dict[int, Counter[int]] = defaultdict(Counter, {0: Counter()})
+        for side, texts in ((_LOCAL, (*ALWAYS_LOCAL, *local_nets)), (_NO_HOST, NOT_HOSTS)):
+            for network in map(parse_network, texts):
+                first, stop = network_range(network)
+                changes[first][side if network.prefixlen else _EITHER] += 1
+                changes[stop][side if network.prefixlen else _EITHER] -= 1
+        ranges, within = [], Counter[int]()
         blocks = np.zeros(1 << 16, np.uint8)  # Each IPv4 /16, which mostly spares the search.
         for first in sorted(changes.keys() - {1 << 128}):
-            local += changes[first][_LOCAL]
-            no_host += changes[first][_NO_HOST]
-            side = _NO_HOST if no_host else _LOCAL if local else _OUTSIDE
+            within += changes[first]
+            side = max(within, default=_OUTSIDE)
             ranges.append(((first >> 64) + _SIGN, first % (1 << 64) + _SIGN, side))
             block, inside = divmod(max(first - (0xFFFF << 32), 0), 1 << 16)
             if block < len(blocks):

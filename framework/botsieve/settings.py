@@ -1,6 +1,5 @@
 """The settings file, which the command line and the Python API add to."""
 
-import logging
 import os
 import re
 from dataclasses import dataclass, field, replace
@@ -15,7 +14,6 @@ from botsieve.options import build, read_toml
 from botsieve.roles import Roles
 from botsieve.watching.options import WatchOptions
 
-log = logging.getLogger(__name__)
 DEFAULT_SENSOR = "default"
 MAX_THREADS = 256
 Emit = Literal["incidents", "flagged", "all"]
@@ -86,11 +84,7 @@ def load_settings(path: str | os.PathLike[str] | None = None, **given: Any) -> S
     for name in {"local_nets", "sinks", "allow"} & changes.keys():
         listed = getattr(settings, name)
         changes[name] = listed + [item for item in changes[name] if item not in listed]
-    settings = replace(settings, **changes)
-    own = (net for sensor in settings.sensors.values() for net in sensor.local_nets)
-    for net in (net for net in (*settings.local_nets, *own) if net.strip().endswith("/0")):
-        log.warning("with %s as local, no peer is outside, and most detectors find nothing", net)
-    return settings
+    return replace(settings, **changes)
 
 
 def _read(path: Path) -> Settings:

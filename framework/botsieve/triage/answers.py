@@ -49,7 +49,8 @@ class Answers:
         self._memory = WATCH_MEMORY_SECONDS if watching else math.inf
         self._backlog = WATCH_BACKLOG_BYTES if watching else sys.maxsize
         self._listed = list(map(network_range, resolvers))
-        self._local = [network_range(parse_network(net)) for net in (*ALWAYS_LOCAL, *local_nets)]
+        networks = map(parse_network, (*ALWAYS_LOCAL, *local_nets))
+        self._local = [network_range(net) for net in networks if net.prefixlen]
         self._files: dict[tuple[int, int], _Followed] = {}
         self._given: dict[int, dict[str, float]] = {}
         """Each address's domains, and when a resolver last gave it for each."""
