@@ -122,6 +122,11 @@ def test_a_folder_may_mix_formats_and_hold_the_state_and_the_output(write, corre
     assert "skipped 0 bad lines" in correlate.result.stderr
 
 
+def test_status_counts_the_open_campaigns(write, correlate, run, tmp_path):
+    correlate(write(lines(seen("hq"), seen("lab")), "events"))
+    assert "and 1 open campaign." in run("status", f"--state={tmp_path}/state").stdout
+
+
 def test_it_prints_what_stands_and_reads_a_pipe(run, tmp_path):
     command = "correlate", "-", "--once", f"--state={tmp_path}"
     table = run(*command, "--format=table", stdin=lines(seen("hq"), seen("lab"))).stdout

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import sqlite3
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,14 @@ def _is_running(folder: Path) -> bool:
         except BlockingIOError:
             return True
     return False
+
+
+def _open_campaigns(connection: sqlite3.Connection) -> int:
+    if not fact(connection, "campaigns_format"):
+        return 0
+    records = connection.execute("SELECT record FROM campaigns WHERE kind = 'standing'")
+    events = (json.loads(record)[0] for (record,) in records)
+    return sum((event["type"], event["status"]) == ("campaign", "open") for event in events)
 
 
 def read_status(folder: Path) -> dict[str, Any]:
@@ -54,6 +63,7 @@ def read_status(folder: Path) -> dict[str, Any]:
             "running": running,
             "paused": paused,
             "open_incidents": connection.execute(query).fetchone()[0],
+            "open_campaigns": _open_campaigns(connection),
             "sensors": sensors,
             "sinks": [queue._asdict() for queue in queue_status(connection)],
             "health": fact(connection, "health") or [],

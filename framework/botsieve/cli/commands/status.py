@@ -42,7 +42,10 @@ def _lines(found: dict[str, Any], folder: Path) -> Iterator[str]:
     from botsieve.summary import counted
 
     doing = "Running" if found["running"] else "Not running"
-    yield f"{doing}, with {counted(found['open_incidents'], 'open incident')}. State: {folder}"
+    standing = counted(found["open_incidents"], "open incident")
+    if found["open_campaigns"]:
+        standing += f" and {counted(found['open_campaigns'], 'open campaign')}"
+    yield f"{doing}, with {standing}. State: {folder}"
     if found["paused"]:
         yield f"Paused: {found['paused']}"
     for sensor in found["sensors"]:
