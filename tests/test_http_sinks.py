@@ -47,8 +47,9 @@ def test_bulk_creates_each_revision_under_its_own_id():
     with http_server(bulk(201, 409)) as server:
         send(KINDS[0].format(server.address), EVENTS)
     [request] = server.requests
-    first, second = ({"create": {"_id": key}} for key in (EVENTS[0]["id"], f"{1:020x}-2"))
-    assert lines(request) == [first, EVENTS[0], second, EVENTS[1]]
+    keys = [line["create"]["_id"].rpartition("-")[0] for line in lines(request)[::2]]
+    assert keys == [EVENTS[0]["id"], f"{1:020x}-2"]
+    assert lines(request)[1::2] == EVENTS
     assert base64.b64decode(request.headers["Authorization"][6:]).decode() == f"admin:{SECRET}"
 
 

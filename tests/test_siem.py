@@ -43,6 +43,13 @@ def test_opensearch_holds_each_revision_once_though_it_is_sent_twice(search, sco
     assert in_order(search.documents("scored")) == in_order(events)
 
 
+def test_opensearch_keeps_what_another_model_makes_of_the_same_logs(search):
+    runs = [[verdict(1, score=score), incident(1, score=score)] for score in (0.3, 0.95, 0.3)]
+    for events in runs:
+        send(search.sink("rescored"), events)
+    assert sorted(one["score"] for one in search.documents("rescored")) == [0.3, 0.3, 0.95, 0.95]
+
+
 @pytest.mark.parametrize("format", ["json", "ecs", "ocsf", "cef"])
 def test_opensearch_keeps_log_text_as_text(search, format):
     event = verdict(1, flow_id=HOSTILE)

@@ -89,6 +89,14 @@ def test_a_file_sink_may_be_in_a_siems_format(run, write, tmp_path, form):
     assert not result.stderr
 
 
+def test_a_later_run_in_the_same_file_replaces_an_earlier_one_but_a_repeat_does_not(run, write):
+    first = [incident("a", "10.0.0.1", revision=n, score=0.9) for n in (1, 2, 3)]
+    again = [one | {"score": 0.6} for one in first[:2]]
+    for events, last in (first + first[:1], first[-1]), (first + again, again[-1]):
+        path = write(json_lines(events), "events.jsonl")
+        assert parsed(run("incidents", "--events", path, "--format", "jsonl")) == [last]
+
+
 def test_events_may_be_piped_packed_or_damaged(run, write):
     text = "\ufeff" + json_lines(EVENTS).replace("\n", "\r\n\r\n") + '{"type": "incid'
     result = run("incidents", "--events", "-", stdin=gzip.compress(text.encode()))

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -77,7 +78,11 @@ def _keep_latest(kept: dict[str, Event], event: Event) -> None:
 
 
 def read_events(paths: Iterable[str]) -> list[Event]:
-    """The last revision of each incident in files of JSON events."""
+    """The last revision of each incident in files of JSON events.
+
+    Where a revision comes again with other content, the logs were scored again; that run counts.
+    """
+    seen: dict[str, dict[int, int]] = defaultdict(dict)
     latest: dict[str, Event] = {}
     with_evidence: dict[str, Event] = {}
     for file in find_files(paths):
@@ -91,6 +96,11 @@ def read_events(paths: Iterable[str]) -> list[Event]:
                     try:
                         if (event := native_event(line))["type"] == "incident":
                             check_incident(event)
+                            key, content = event["id"], hash(json.dumps(event, sort_keys=True))
+                            if seen[key].setdefault(event["revision"], content) != content:
+                                seen[key] = {event["revision"]: content}
+                                del latest[key]
+                                with_evidence.pop(key, None)
                             _keep_latest(latest, event)
                             if event["evidence"]:
                                 _keep_latest(with_evidence, event)

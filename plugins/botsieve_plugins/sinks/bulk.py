@@ -1,6 +1,7 @@
 """Stores events in OpenSearch or Elasticsearch, through `_bulk`."""
 
 import re
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from botsieve.delivery import Paused, Rejected
 from botsieve.errors import OutputError
 from botsieve.formats import delivery_key
 from botsieve.jsonl import json_text
-from botsieve_plugins.sinks.rendering import json_values
+from botsieve_plugins.sinks.rendering import json_values, rendered
 from botsieve_plugins.sinks.web import Web
 
 _STORED = 200, 201, 409
@@ -26,7 +27,7 @@ _NO_TIMESTAMP = re.compile(r"^(data stream timestamp field|documents must contai
 
 @dataclass(repr=False, kw_only=True)
 class OpenSearch(Web):
-    """Each event is created under its delivery key, so a repeat is refused and does no harm."""
+    """Each event is created under an id of its own, so a repeat is refused and does no harm."""
 
     index: str = ""
     user: str = ""
@@ -62,8 +63,8 @@ class OpenSearch(Web):
                 for event, line in zip(events, documents, strict=True)
             ]
         body = b"".join(
-            b'{"create":{"_id":%b}}\n%b\n' % (json_text(delivery_key(event)), document)
-            for event, document in zip(events, documents, strict=True)
+            b'{"create":{"_id":%b}}\n%b\n' % (json_text(key), document)
+            for key, document in zip(_ids(events), documents, strict=True)
         )
         status, answer = self._post(
             f"{self._path}/_bulk?filter_path=error,errors,items.*.status,items.*.error",
@@ -102,7 +103,7 @@ class OpenSearch(Web):
 
         Where searching fails or is not allowed, everything is sent again.
         """
-        keys = list(map(delivery_key, events))
+        keys = _ids(events)
         query = json_text({"query": {"ids": {"values": keys}}, "size": len(keys), "_source": False})
         with suppress(OutputError):
             if self._post(f"{self._path}/_refresh", b"").status in (200, 403):
@@ -114,6 +115,12 @@ class OpenSearch(Web):
 
 class Elasticsearch(OpenSearch):
     """The same protocol."""
+
+
+def _ids(events: Sequence[Event]) -> list[str]:
+    """Another model or allow rule gives other events under the same keys, and those must stay."""
+    lines = zip(events, rendered(events, "json"), strict=True)
+    return [f"{delivery_key(event)}-{zlib.crc32(line):08x}" for event, line in lines]
 
 
 def _error(answer: dict[str, Any]) -> tuple[str, str]:
