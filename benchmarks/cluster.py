@@ -30,7 +30,7 @@ def workers() -> None:
 
 
 def watcher() -> None:
-    log, _, sensors = sites.inputs()
+    log, folder, sensors = sites.inputs()
     tenfold, large = sites.large_inputs()
     for size, one, many in (5, log, sensors), (50, tenfold, large):
         with tempfile.TemporaryDirectory(dir=FOLDER) as states:
@@ -39,6 +39,9 @@ def watcher() -> None:
                 "one sensor": [*watch, f"--state={states}/one", one],
                 f"100 sensors of {size * 10_000:,} flows": [*watch, f"--state={states}/all", *many],
             }
+            if one == log:
+                column = f"--state={states}/column", folder / "column.log"
+                commands["100 sensors in one log's column"] = [*watch, *column]
             sites.against_one(f"`watch`, {size} M flows", commands, rounds=1)
 
 

@@ -7,6 +7,7 @@ type and the code. The schema has one code for ICMP and ICMPv6, so the addresses
 import hashlib
 import struct
 from base64 import b64encode
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -49,6 +50,7 @@ def _hashed_as(proto: int, ipv4: bool, src_port: int, dst_port: int) -> tuple[in
     return _NO_ID if proto == UNKNOWN_PROTOCOL else _NO_PORTS, proto, dst_port
 
 
+@lru_cache(4096)
 def community_id(proto: int, src: bytes, src_port: int, dst: bytes, dst_port: int) -> str | None:
     """For addresses of 16 bytes. None if the protocol is unknown or a needed port is negative."""
     if ipv4 := src.startswith(IPV4_PREFIX) and dst.startswith(IPV4_PREFIX):

@@ -3,6 +3,7 @@
 The lines are printable ASCII, so that log text cannot reach a terminal as a control sequence.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
@@ -15,6 +16,7 @@ from botsieve.arrays import Array
 from botsieve.contracts import Event
 
 _VERDICT = b'{"type":"verdict"'
+_TYPE = re.compile(rb'{"type":"(\w+)"')
 
 
 def _encodable(value: Any) -> Any:
@@ -84,7 +86,8 @@ class EventLines(Sequence[Event]):
         heads = self.offsets[:-1, None] + np.arange(len(_VERDICT))
         starts = np.frombuffer(self.text, np.uint8).take(heads, mode="clip")
         for at in np.flatnonzero(starts.view(f"S{len(_VERDICT)}") != _VERDICT).tolist():
-            types[at] = from_json(self.text[self.offsets[at] : self.offsets[at + 1]])["type"]
+            first = _TYPE.match(self.text, self.offsets[at])
+            types[at] = first[1].decode() if first else self[at : at + 1][0]["type"]
         start = 0
         for kind, alike in groupby(types):
             yield kind, self[start : (start := start + len(list(alike)))]

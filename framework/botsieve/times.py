@@ -1,5 +1,7 @@
 """Times as ISO 8601 text, in UTC."""
 
+from functools import lru_cache
+
 import numpy as np
 import pyarrow as pa
 
@@ -10,6 +12,7 @@ _TEMPLATE = np.frombuffer(b"0000-00-00T00:00:00.000000Z", np.uint8)
 _PAIRS = np.array([f"{number:02}" for number in range(100)], "S2").view(np.uint16)
 
 
+@lru_cache(4096)
 def iso_time(milliseconds: int) -> str:
     """To the second."""
     return f"{np.datetime64(milliseconds // 1000, 's')}Z"

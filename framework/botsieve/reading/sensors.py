@@ -59,8 +59,13 @@ def by_sensor(batch: pa.RecordBatch, unnamed: str) -> Iterator[Named]:
         yield names[owners[rows[0]]], batch.take(to_arrow(rows))
 
 
-def split_stream(batches: Iterable[pa.RecordBatch], unnamed: str) -> Iterator[Named]:
-    """As `by_sensor`. Mixed batches are gathered first, since small ones are slow to score."""
+def split_stream(
+    batches: Iterable[pa.RecordBatch], unnamed: str, expected: int = 0
+) -> Iterator[Named]:
+    """As `by_sensor`. Mixed batches are gathered first, since small ones are slow to score.
+
+    `expected` is how many sensors the log has named before.
+    """
     names: set[str] = set()
     waiting: list[pa.RecordBatch] = []
 
@@ -86,7 +91,8 @@ def split_stream(batches: Iterable[pa.RecordBatch], unnamed: str) -> Iterator[Na
                 yield counted(only), batch
                 continue
             waiting.append(batch)
-            if sum(map(len, waiting)) >= min(len(names) * _BATCH_ROWS // 2, _GATHERED_ROWS):
+            enough = min(max(len(names), expected) * _BATCH_ROWS // 2, _GATHERED_ROWS)
+            if sum(map(len, waiting)) >= enough:
                 yield from release()
     except SourceError:
         yield from release()

@@ -68,7 +68,7 @@ class Histories:
             yield from self.own.run(given)
             return
         for (series, rivals), alike in groupby(given, itemgetter(1, 2)):
-            named = split_stream(map(itemgetter(0), alike), self._name)
+            named = split_stream(map(itemgetter(0), alike), self._name, len(self._counts))
             for name, own in groupby(named, itemgetter(0)):
                 self.latest = self._history(name)
                 for scored in self.latest.run((flows, series, rivals) for _, flows in own):

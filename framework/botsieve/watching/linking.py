@@ -64,10 +64,8 @@ class Linker:
         """The new events, once `incidents` are kept. It may be repeated after a rollback."""
         if (correlator := self._correlator) is not None and (incidents or self.is_due):
             earlier = [] if len(correlator) else stored_incidents(self._connection)
-            known = {event["id"] for event in incidents}
-            self._pending += correlator.take(
-                [*(e for e in earlier if e["id"] not in known), *incidents]
-            )
+            latest = {event["id"]: event for event in (*earlier, *incidents)}
+            self._pending += correlator.take(latest.values())
             # What is owed survives a kill, since a correlator that is loaded revises everything.
             self._owed = (began := time.monotonic()) < self._revise_at
             if not self._owed:

@@ -121,9 +121,10 @@ class Zeek(Source):
         while at < stop:
             if directive < at:
                 directive = _next_line(b"#", buffer, at, stop)
-            while bare < at and not header().has_directives:
+            may_be_bare = directive > at and not header().has_directives
+            while may_be_bare and bare < at:
                 bare = next(rows, stop)
-            found = directive if header().has_directives else min(directive, bare)
+            found = min(directive, bare) if may_be_bare else directive
             if found > at:
                 yield _part(block, at, found), False
             if found == stop:

@@ -95,8 +95,9 @@ class Sign(ABC):
         return out
 
     def observe(self, features: Mapping[str, Array]) -> Sequence[Evidence]:
-        columns = (np.require(features[name], np.float32, ["C", "W"]) for name in self.columns)
-        return self.describe(Seen(*columns))
+        columns = (np.ascontiguousarray(features[name], np.float32) for name in self.columns)
+        # A read-only column would have the kernels compiled again.
+        return self.describe(Seen(*(one if one.flags.writeable else one.copy() for one in columns)))
 
     def predict_proba(self, X: Array) -> Array:
         found = self.observe(dict(zip(self.columns, np.asarray(X).T, strict=True)))
