@@ -88,7 +88,7 @@ class Finding:
 
     def flows(self, host: bytes) -> list[dict[str, Any]]:
         fields, flows = self._fields, []
-        samples = np.frombuffer(fields["samples"], _PLAIN_SAMPLE, fields["sampled"])
+        samples: Any = np.frombuffer(fields["samples"], _PLAIN_SAMPLE, fields["sampled"])
         for start, src_port, length, text in samples.tolist():
             ends = host, src_port, fields["peer"], fields["port"]
             flows.append(
