@@ -20,10 +20,14 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import sensors
 import toys
+from botsieve import Registry
 from botsieve.errors import BotsieveError, OutputError, SourceError
+from botsieve.settings import Settings
 from botsieve.watching import history, store, watcher
 from botsieve.watching.database import StateError
 from botsieve.watching.incidents import read_incidents, read_paths
+from botsieve.watching.plan import Plan
+from botsieve.watching.setup import Setup
 from logs import beacon, eve_log, json_lines, text_of
 from packets import beacon_packets, pcap
 from receivers import wait_for
@@ -521,6 +525,22 @@ def test_with_no_sink_events_are_printed_under_the_first_host_name(rig, run, mon
 def test_wrong_usage(rig, run, monkeypatch, arguments, status, words):
     monkeypatch.setattr(os, "nice", lambda _: 0)
     assert words in run("watch", *arguments, "--once", "--state", rig.state, status=status).stderr
+
+
+def test_a_start_while_zeek_replaces_its_folder(tmp_path, monkeypatch):
+    (spool := tmp_path / "spool").mkdir()
+    (link := tmp_path / "current").symlink_to(spool)
+    real = os.stat
+
+    def stat(path, **options):
+        status = real(path, **options)
+        if str(path) == str(link):
+            spool.rmdir()
+        return status
+
+    monkeypatch.setattr(os, "stat", stat)
+    setup = Setup.load(settings := Settings(), Registry())
+    assert Plan(settings, {"hq": [str(link)]}).paths("", {}, setup) == {"hq": [str(link)]}
 
 
 def test_status_of_no_watcher(run, tmp_path):

@@ -1,12 +1,31 @@
-"""Writes a file whole or not at all."""
+"""Tells files from pipes, and writes a file whole or not at all."""
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from botsieve.errors import OutputError
+
+
+def _kind(path: Path) -> int:
+    """From one look, since a rotation can come between two."""
+    try:
+        return stat.S_IFMT(path.stat().st_mode)
+    except OSError, ValueError:
+        return stat.S_IFREG
+
+
+def is_regular(path: Path) -> bool:
+    """Whether it is an ordinary file, or absent."""
+    return _kind(path) == stat.S_IFREG
+
+
+def is_stream(path: Path) -> bool:
+    """Whether it is a pipe, a socket or a device."""
+    return _kind(path) not in (stat.S_IFREG, stat.S_IFDIR)
 
 
 def hand_over(file: IO[bytes], like: Path) -> None:
@@ -24,7 +43,7 @@ def hand_over(file: IO[bytes], like: Path) -> None:
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once the block has ended without an error."""
     try:
-        if path.exists() and not path.is_file():  # A pipe or device is written in place.
+        if not is_regular(path):  # A pipe or device is written in place.
             with path.open("wb") as file:
                 yield file
             return

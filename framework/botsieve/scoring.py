@@ -16,7 +16,7 @@ from botsieve.cluster.scoring import run_on_cluster
 from botsieve.contracts import Event
 from botsieve.errors import OutputError, SourceError
 from botsieve.export import table_file
-from botsieve.files import replacing
+from botsieve.files import is_regular, replacing
 from botsieve.incidents.revision import Revision
 from botsieve.incidents.rules import MEDIUM
 from botsieve.inputs import Inputs, is_table
@@ -224,7 +224,7 @@ def _verdict_writer(path: Path, order: list[str], stack: ExitStack) -> Callable[
             writer.write(data)
         else:
             if not spills:
-                folder = path.parent if path.is_file() or not path.exists() else None
+                folder = path.parent if is_regular(path) else None
                 spills.append(Spill(stack.enter_context(tempfile.TemporaryFile(dir=folder))))  # noqa: SIM115
             spills[0].put(piece.given, data)
 

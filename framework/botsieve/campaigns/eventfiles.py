@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from botsieve.blocks import Block
 from botsieve.errors import SourceError
+from botsieve.files import is_stream
 from botsieve.reading.logfile import STDIN, LogFile
 from botsieve.reading.paths import find_files
 from botsieve.reading.streams import is_archive
@@ -38,7 +39,7 @@ class EventFiles:
         self._once, self.caught_up = once, False
         path = Path(os.path.abspath(os.path.expanduser(text)))  # noqa: PTH100, PTH111
         self.name = text if text == STDIN else str(path)
-        self._is_pipe = text == STDIN or (path.exists() and not (path.is_file() or path.is_dir()))
+        self._is_pipe = text == STDIN or is_stream(path)
         if self._is_pipe and not once:
             raise SourceError(f"{text}: correlate follows files and folders; a pipe needs --once")
         self._marks: dict[str, _Mark] = {}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from botsieve.errors import SourceError
+from botsieve.files import is_stream
 from botsieve.settings import Settings, url_scheme
 from botsieve.transports import links_among
 from botsieve.watching.setup import Setup
@@ -29,7 +30,7 @@ class Plan(NamedTuple):
                     paths.append(text)
                     continue
                 path = Path(os.path.abspath(os.path.expanduser(text)))  # noqa: PTH100, PTH111
-                if text == "-" or (path.exists() and not (path.is_file() or path.is_dir())):
+                if text == "-" or is_stream(path):
                     raise SourceError(f"{text}: watch follows files and folders; score reads pipes")
                 awaited = path.suffix and (path.parent.is_dir() or path.parent.is_symlink())
                 expected = awaited or glob.has_magic(text) or str(path) in known.get(name, ())

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from botsieve import Event
 from botsieve.errors import OutputError, SettingsError
-from botsieve.files import replacing
+from botsieve.files import is_regular, replacing
 from botsieve_plugins.feeds.listing import open_listing
 
 DAY_SECONDS = 86_400
@@ -78,7 +78,7 @@ class Feed(ABC):
 def _read(path: Path) -> tuple[str, float | None]:
     """A file's text and when it was changed."""
     try:
-        if not path.is_file() and path.exists():
+        if not is_regular(path):
             raise OutputError(f"cannot write to {path}: a feed needs a regular file")
         path.parent.stat()
         if not path.exists():

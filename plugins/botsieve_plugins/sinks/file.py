@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from botsieve import Event
 from botsieve.errors import OutputError
+from botsieve.files import is_regular
 from botsieve.formats import Format, render_lines
 from botsieve_plugins.sinks.rendering import rendered
 from botsieve_plugins.sinks.rotated import Place, ending, finish_write, sync
@@ -43,8 +44,7 @@ class File:
         return os.fdopen(os.dup(1), "wb") if self._is_stdout else self.path.open(mode)
 
     def _is_regular(self) -> bool:
-        with self._reporting():
-            return not self._is_stdout and (self.path.is_file() or not self.path.exists())
+        return not self._is_stdout and is_regular(self.path)
 
     def tick(self) -> None:
         """Create the file, or say why it cannot be. A pipe's reader would take that for the end."""
