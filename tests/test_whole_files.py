@@ -143,3 +143,13 @@ def test_a_log_that_runs_newest_first_is_refused(write):
         botsieve.score(write("".join(header + lines[::-1])))
     ties = beacon(1, start=START + 9) + beacon(59, period=0)
     assert botsieve.score(write(conn_log(ties))).summary.flows == 60
+
+
+def test_a_sensors_own_disorder_does_not_hide_that_it_runs_backwards(write, office):
+    header, lines = split(office.read_text())
+    with pytest.raises(SourceError, match="newest first"):
+        botsieve.score(write("".join(header + lines[::-1])))
+    flows = botsieve.read_flows(office).to_pandas()
+    assert botsieve.score(flows[::-1]).incidents == botsieve.score(flows).incidents
+    swapped = lines[len(lines) // 2 :] + lines[: len(lines) // 2]
+    assert botsieve.score(write("".join(header + swapped))).summary.flows == len(lines)

@@ -12,6 +12,7 @@ from botsieve.arrays import to_arrow
 from botsieve.blocks import BLOCK_BYTES, MAX_LINE_BYTES, Block, LastLine, LongLine
 from botsieve.contracts import Parsed, Source, Wanted
 from botsieve.errors import SourceError
+from botsieve.ordering import refuse_backwards
 from botsieve.reading.logfile import LogFile
 from botsieve.reading.overlap import Coverage, Repeats
 from botsieve.reading.sources import Sources
@@ -87,6 +88,7 @@ class Reader:
         held: Counter[object] = Counter()  # Rows that went into `join`, less those that came out.
         for found in logs:
             source, account = sources[found.series], _Account(found.file, summary)
+            is_checked = found.whole
             try:
                 with found.entry.running(), found.file.naming_errors():
                     for lines, parsed in self._workers.run(self._tasks(source, found)):
@@ -94,6 +96,9 @@ class Reader:
                         for batch in parsed.batches:
                             flows = source.join(batch)
                             held[found.series] += len(batch) - len(flows)
+                            if flows and not is_checked:
+                                refuse_backwards(flows)  # The survey saw too few of a busy log's.
+                                is_checked = True
                             if flows:
                                 yield found, flows
             except SourceError as error:

@@ -14,6 +14,7 @@ from botsieve.arrays import numbers
 from botsieve.blocks import Block
 from botsieve.contracts import Parsed, Wanted
 from botsieve.errors import SourceError
+from botsieve.ordering import refuse_backwards
 from botsieve.reading.logfile import HEAD_BYTES, LogFile
 from botsieve.reading.overlap import record_keys
 from botsieve.reading.sources import Sources
@@ -23,7 +24,6 @@ from botsieve.summary import Summary
 log = logging.getLogger(__name__)
 _FLOW_LOG_NAME = re.compile(r"(json_streaming_)?(conn|eve)([.\d]|__|-\d)", re.IGNORECASE)
 _TIME_WITNESSES = 9
-_ORDER_WITNESSES, _BACKWARD_SHARE = 49, 0.9
 
 
 @dataclass
@@ -97,21 +97,13 @@ def _inspect(file: LogFile, sources: Sources, wanted: Wanted, summary: Summary) 
     with entry.running():
         flows = _first_flows(found, sources, head, wanted)
     if flows:
-        _refuse_reversed(flows)
+        refuse_backwards(flows)
         ends = numbers(flows["start"]) / 1e6 + numbers(flows["duration"], 0)
         found.time = float(np.sort(ends := ends[:_TIME_WITNESSES])[(len(ends) - 1) // 2])
         found.first_flow = int(record_keys(flows.slice(0, 1))[0])
         names = flows.schema.names
         found.columns = frozenset(name for name in names if flows[name].null_count < len(flows))
     return found
-
-
-def _refuse_reversed(flows: pa.RecordBatch) -> None:
-    """SIEMs export newest first, and a host's history read backwards gives wrong alerts."""
-    steps = np.diff(numbers(flows["start"]))
-    steps = steps[steps != 0]
-    if len(steps) >= _ORDER_WITNESSES and np.mean(steps < 0) > _BACKWARD_SHARE:
-        raise SourceError("its flows run newest first; reverse them, as with `tac`")
 
 
 def _first_flows(

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from botsieve.arrays import Array, numbers, to_arrow
+from botsieve.arrays import to_arrow
 from botsieve.contracts import Parsed
+from botsieve.ordering import runs_backwards
 
-_MIN_STEPS, _BACKWARDS = 10, 0.9
 _NOTE = "turned round {n} flow{s} that ran newest first"
 Task = Callable[[], Parsed]
 
@@ -18,7 +18,7 @@ def oldest_first(tasks: Iterator[Task], notes: Counter[str]) -> Iterator[Task]:
     if not (task := next(tasks, None)):
         return
     first = task()
-    if not (first.batches and _runs_backwards(numbers(first.batches[0]["start"]))):
+    if not (first.batches and runs_backwards(first.batches[0], witnesses=10)):
         yield lambda: first
         yield from tasks
         return
@@ -29,9 +29,3 @@ def oldest_first(tasks: Iterator[Task], notes: Counter[str]) -> Iterator[Task]:
         first.batches[place] = batch.take(to_arrow(np.arange(len(batch))[::-1]))
     first.batches.reverse()
     yield lambda: first
-
-
-def _runs_backwards(starts: Array) -> bool:
-    steps = np.diff(starts)
-    moves = np.count_nonzero(steps)
-    return bool(moves >= _MIN_STEPS and (steps < 0).sum() > _BACKWARDS * moves)
