@@ -16,6 +16,7 @@ from botsieve.delivery import courier
 from botsieve.errors import OutputError
 from botsieve.formats import render_lines
 from botsieve_plugins.sinks import file as module
+from botsieve_plugins.sinks import rotated
 from botsieve_plugins.sinks.file import File
 from kills import ROTATIONS, all_lines, rotate, run_kills
 from receivers import HOSTILE, Queues, incident, read_events, send, verdict, wait_for
@@ -100,6 +101,19 @@ def test_a_copy_that_cannot_be_read_holds_nothing_up(tmp_path):
     sink.write(events[:1])
     (tmp_path / "events.jsonl.1.bz2").write_bytes(bz2.compress(b"old\n")[::-1])
     assert list(sink.recover(mark, events)) == [0]
+
+
+def test_a_failing_disk_is_not_taken_for_an_empty_file(tmp_path, monkeypatch):
+    sink, events = File(tmp_path / "events.jsonl"), [verdict(1)]
+    mark = sink.mark()
+    sink.write(events)
+
+    def failing(*_):
+        raise OSError(5, "Input/output error")
+
+    monkeypatch.setattr(rotated, "open", failing, raising=False)
+    with pytest.raises(OutputError, match="Input/output error"):
+        sink.recover(mark, events)
 
 
 def test_a_half_line_in_a_copy_that_cannot_be_changed_is_written_again(tmp_path, monkeypatch):

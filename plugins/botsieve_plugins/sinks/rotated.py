@@ -8,12 +8,11 @@ import os
 import zlib
 from collections.abc import Callable, Iterator
 from compression import zstd
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 _CODECS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": zstd}
-_DAMAGED = EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError
 _ENDING_BYTES = 512
 _CLOCK_SLACK_SECONDS = 2
 _OTHER_WRITERS_BYTES = 16 << 20
@@ -104,11 +103,21 @@ def _suspects(place: Place) -> Iterator[tuple[Path, int]]:
                     yield Path(entry), entry.inode()
 
 
+@contextmanager
+def _maybe_damaged() -> Iterator[None]:
+    """A packed copy may be unfinished."""
+    try:
+        yield
+    except (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+        if getattr(error, "errno", None):  # The disk's fault, which says nothing of the content.
+            raise
+
+
 def _search(path: Path, place: Place, lines: list[bytes]) -> _Found:
     codec = None if str(path) == place.path else _CODECS.get(path.suffix)
     opener: Callable[..., IO[bytes]] = codec.open if codec else open
     size, text = sum(map(len, lines)) + len(lines), b""
-    with suppress(*_DAMAGED), opener(path, "rb") as file:  # A copy may be unfinished.
+    with _maybe_damaged(), opener(path, "rb") as file:
         before = file.seek(max(0, place.offset - _ENDING_BYTES))
         last = file.read(min(place.offset, _ENDING_BYTES))
         same = (before + len(last), zlib.crc32(last)) == (place.offset, place.checksum)
