@@ -19,7 +19,7 @@ networks = st.builds(
         (address, int(share * address.max_prefixlen)), False
     ),
     st.ip_addresses(v=4) | st.ip_addresses(network="2000::/3"),
-    st.floats(0.1, 1),
+    st.floats(0.25, 1),
 )
 
 
@@ -48,15 +48,25 @@ def test_zeeks_mark_adds_local_hosts_and_removes_none(write):
 
 
 @pytest.mark.parametrize(
-    ("host", "peer"), [("198.51.100.7", "203.0.113.9"), ("2001:db8::7", "2a00::1")]
+    ("host", "peer", "wide"),
+    [
+        ("198.51.100.7", "203.0.113.9", ["0.0.0.0/0"]),
+        ("198.51.100.7", "203.0.113.9", ["0.0.0.0/1", "128.0.0.0/1"]),
+        ("198.51.100.7", "203.0.113.9", ["198.51.100.0/2"]),
+        ("198.51.100.7", "203.0.113.9", ["::ffff:0:0/96"]),
+        ("2001:db8::7", "2a00::1", ["::/0"]),
+        ("2001:db8::7", "2a00::1", ["2000::/3"]),
+    ],
 )
-def test_the_whole_internet_as_local_judges_every_caller_and_hides_no_bot(write, host, peer):
+def test_a_network_too_wide_for_a_site_hides_no_bot_and_blocks_no_peer(write, host, peer, wide):
     caller = beacon(60, "192.0.2.1", "10.0.0.80")
     flows = sorted(beacon(60, host, peer) + beacon(60, peer="20.1.1.1") + caller)
-    everything = ["0.0.0.0/0", "::/0"]
     named = botsieve.score(path := write(conn_log(flows)), local_nets=host)
     assert len(named.alerts) == 2
-    assert botsieve.score(path, local_nets=everything).incidents == named.incidents
+    for incident in named.incidents:
+        assert incident["peers"][0]["control"]
+        incident["peers"][0]["control"] = False
+    assert botsieve.score(path, local_nets=wide).incidents == named.incidents
 
 
 def site(hosts, peer):

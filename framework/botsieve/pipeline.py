@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from botsieve.addresses import parse_network
 from botsieve.arrays import Array
 from botsieve.contracts import Event, Stateful, Wanted
 from botsieve.errors import SettingsError
@@ -16,6 +17,7 @@ from botsieve.incidents.evidence import Packed, pack
 from botsieve.incidents.ledger import Ledger
 from botsieve.incidents.revision import Revision
 from botsieve.model import Judgement, Model
+from botsieve.placement import is_vague
 from botsieve.recipe import MAX_DETECTORS
 from botsieve.registry import Registry
 from botsieve.roles import RoleMarker
@@ -63,7 +65,8 @@ class Pipeline(Stateful):
         self.sensor, self._models = sensor, models
         choices = [choice for model in models for choice in model.recipe.features]
         self._featurizer = Featurizer(choices, settings.networks(sensor), registry)
-        self._ledger = Ledger(sensor, settings.incidents)
+        vague = any(is_vague(parse_network(net)) for net in settings.networks(sensor))
+        self._ledger = Ledger(sensor, settings.incidents, knows_outside=not vague)
         self._roles = RoleMarker(settings.roles)
         self._allowlist: Allowlist | None = None
         self.hidden = 0

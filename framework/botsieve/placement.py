@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from botsieve.addresses import network_range, parse_network
+from botsieve.addresses import Network, network_range, parse_network
 from botsieve.arrays import Array, address_words, coded_array, numbers
 from botsieve.jit import helper, kernel, swap_bytes
 from botsieve.schema import DICTIONARIES, ICMP, TCP, UDP, Direction, State
@@ -27,7 +27,7 @@ COLUMNS = ("src_port", "src_packets", "dst_packets", "src_bytes", "state", "src_
 """Used where a log has them."""
 
 _OUTSIDE, _EITHER, _LOCAL, _NO_HOST, _MIXED = range(5)
-"""`_EITHER` is within a /0: a host when it calls an address that is not local, and else a peer."""
+"""`_EITHER` is in a vague network: a host when it calls a non-local address, or else a peer."""
 _SIGN = -(1 << 63)
 _ICMP_REQUESTS = np.isin(np.arange(256), (8, 13, 15, 17, 128))
 
@@ -87,14 +87,22 @@ def _place(
         directions[row] = direction
 
 
+def is_vague(network: Network) -> bool:
+    """Whether it is too wide to be one site's, as 0.0.0.0/0 is, and so holds the peers too."""
+    if mapped := getattr(network.network_address, "ipv4_mapped", None):
+        network = parse_network(f"{mapped}/{network.prefixlen - 96}")
+    return network.prefixlen < (8 if network.version == 4 else 16) and not network.is_private
+
+
 class Placer:
     def __init__(self, local_nets: Iterable[str] = ()) -> None:
         changes: dict[int, Counter[int]] = defaultdict(Counter, {0: Counter()})
         for side, texts in ((_LOCAL, (*ALWAYS_LOCAL, *local_nets)), (_NO_HOST, NOT_HOSTS)):
             for network in map(parse_network, texts):
                 first, stop = network_range(network)
-                changes[first][side if network.prefixlen else _EITHER] += 1
-                changes[stop][side if network.prefixlen else _EITHER] -= 1
+                kind = _EITHER if side == _LOCAL and is_vague(network) else side
+                changes[first][kind] += 1
+                changes[stop][kind] -= 1
         ranges, within = [], Counter[int]()
         blocks = np.zeros(1 << 16, np.uint8)  # Each IPv4 /16, which mostly spares the search.
         for first in sorted(changes.keys() - {1 << 128}):

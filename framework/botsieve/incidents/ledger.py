@@ -23,8 +23,8 @@ Matches = Callable[[Array, Array | None, Array], Array]
 
 
 class Ledger(Stateful):
-    def __init__(self, sensor: str, rules: Rules) -> None:
-        self._context = Context(sensor, rules, {})
+    def __init__(self, sensor: str, rules: Rules, knows_outside: bool) -> None:
+        self._context = Context(sensor, rules, {}, knows_outside)
         self._hosts = Table(HOST, rules.max_hosts)
         self._due = np.array([NEVER])
         self._revisions = np.zeros(_REVISIONS_AT_ONCE, self._hosts.rows.dtype)

@@ -26,6 +26,8 @@ class Context(NamedTuple):
     sensor: str
     rules: Rules
     kinds: dict[int, Kind]
+    knows_outside: bool
+    """Otherwise a peer may be the site's own server, and none is called a controller."""
 
 
 def _weight(case: list[Finding]) -> float:
@@ -109,7 +111,7 @@ class Revision:
         return reasons
 
     def _peer(self, case: list[Finding]) -> dict[str, Any]:
-        named = any(finding.names_controller for finding in case)
+        named = self._context.knows_outside and any(one.names_controller for one in case)
         control = named and _weight(case) >= self._context.rules.medium_weight
         return case[0].peer() | {"control": control}
 

@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from botsieve.addresses import Network, address_text, network_range, parse_network
-from botsieve.placement import ALWAYS_LOCAL
+from botsieve.placement import ALWAYS_LOCAL, is_vague
 from botsieve.triage.names import NameLog, address_needles, candidate_files
 from botsieve.triage.namings import DNS, Naming
 from botsieve.triage.rules import patterns
@@ -50,7 +50,7 @@ class Answers:
         self._backlog = WATCH_BACKLOG_BYTES if watching else sys.maxsize
         self._listed = list(map(network_range, resolvers))
         networks = map(parse_network, (*ALWAYS_LOCAL, *local_nets))
-        self._local = [network_range(net) for net in networks if net.prefixlen]
+        self._local = [network_range(net) for net in networks if not is_vague(net)]
         self._files: dict[tuple[int, int], _Followed] = {}
         self._given: dict[int, dict[str, float]] = {}
         """Each address's domains, and when a resolver last gave it for each."""
