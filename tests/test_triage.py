@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 from itertools import count
 
 import pytest
@@ -97,6 +98,13 @@ def test_a_later_run_in_the_same_file_replaces_an_earlier_one_but_a_repeat_does_
         assert parsed(run("incidents", "--events", path, "--format", "jsonl")) == [last]
 
 
+def test_a_run_in_a_rotated_copy_is_the_earlier_one(run, write, tmp_path):
+    old = [incident("a", "10.0.0.1", revision=n, score=0.9) for n in (1, 2)]
+    write(json_lines([new := old[0] | {"score": 0.6}]), "out/events")
+    os.utime(write(json_lines(old), "out/events.1"), (1e9, 1e9))
+    assert parsed(run("incidents", "--events", tmp_path / "out", "--format", "jsonl")) == [new]
+
+
 def test_events_may_be_piped_packed_or_damaged(run, write):
     text = "\ufeff" + json_lines(EVENTS).replace("\n", "\r\n\r\n") + '{"type": "incid'
     result = run("incidents", "--events", "-", stdin=gzip.compress(text.encode()))
@@ -120,6 +128,13 @@ def test_no_field_of_an_event_crashes_a_command_or_reaches_the_terminal(run, wri
         events = "--events", write(json_lines([EVENTS[0], incident("z9", HOST) | change]), "events")
         for command in (["incidents"], ["explain", HOST], ["explain", HOST, "--format=jsonl"]):
             assert "\x1b" not in run(*command, *events).output
+
+
+def test_explain_picks_a_sensor_by_name(run, write):
+    both = [incident(name, "10.0.0.1", sensor=name) for name in ("hq", "lab")]
+    command = "explain", "10.0.0.1", "--events", write(json_lines(both)), "--format", "jsonl"
+    assert [one["sensor"] for one in parsed(run(*command, "--sensor", "lab"))] == ["lab"]
+    assert "no incident at dmz has" in run(*command, "--sensor", "dmz", status=1).stderr
 
 
 def test_explain_without_logs_shows_weights_and_sample_flows(run, events):

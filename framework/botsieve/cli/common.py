@@ -30,7 +30,7 @@ def _networks(_: object, __: object, values: Sequence[str]) -> list[str]:
         raise click.BadParameter(f"{error}; write it as 192.0.2.0/24") from None
 
 
-def _sensors(_: object, __: object, values: Sequence[str]) -> list[tuple[str, str]]:
+def named_paths(_: object, __: object, values: Sequence[str]) -> list[tuple[str, str]]:
     pairs = [value.partition("=")[::2] for value in values]
     if not all(name and path and name.isprintable() for name, path in pairs):
         raise click.BadParameter("write it as NAME=PATH")
@@ -44,7 +44,7 @@ def table_name(_: object, __: object, path: Path | None) -> Path | None:
 
 
 sensor_option = click.option(
-    "--sensor", "named", multiple=True, metavar="NAME=PATH", callback=_sensors,
+    "--sensor", "named", multiple=True, metavar="NAME=PATH", callback=named_paths,
     help="Logs of a named sensor, which is scored on its own. Repeatable.",
 )  # fmt: skip
 

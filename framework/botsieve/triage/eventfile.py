@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -10,6 +11,7 @@ from botsieve.blocks import Block
 from botsieve.contracts import Event
 from botsieve.errors import SourceError
 from botsieve.incidents.rules import SEVERITIES
+from botsieve.reading.logfile import LogFile
 from botsieve.reading.paths import find_files
 from botsieve.summary import counted
 from botsieve.triage.entries import moment
@@ -77,6 +79,10 @@ def _keep_latest(kept: dict[str, Event], event: Event) -> None:
         kept[event["id"]] = event
 
 
+def _written(file: LogFile) -> float:
+    return file.path.stat().st_mtime if file.path and file.path.exists() else math.inf
+
+
 def read_events(paths: Iterable[str]) -> list[Event]:
     """The last revision of each incident in files of JSON events.
 
@@ -85,7 +91,7 @@ def read_events(paths: Iterable[str]) -> list[Event]:
     seen: dict[str, dict[int, int]] = defaultdict(dict)
     latest: dict[str, Event] = {}
     with_evidence: dict[str, Event] = {}
-    for file in find_files(paths):
+    for file in sorted(find_files(paths), key=_written):
         number, is_ours, problems, first_problem = 0, False, 0, ""
         with file.naming_errors():
             for block in file.blocks():

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from botsieve.cli.common import job, reading_options, sensor_option, sensor_paths
+from botsieve.cli.common import job, named_paths, reading_options, sensor_paths
 from botsieve.cli.triage import (
     allow_option,
     format_option,
@@ -26,7 +26,8 @@ Event = dict[str, Any]
 @click.argument("wanted", metavar="HOST|ID")
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @origin_options
-@sensor_option
+@click.option("--sensor", "sensors", multiple=True, metavar="NAME[=PATH]",
+              help="Only this sensor's incidents, or its logs. Repeatable.")  # fmt: skip
 @click.option("--flows", "limit", type=click.IntRange(0, 100_000), default=5, metavar="N",
               show_default=True, help="How many of the latest flows to each peer.")  # fmt: skip
 @click.option("--model", "models", multiple=True, metavar="FILE", help="As for `score`.")
@@ -38,7 +39,7 @@ def explain(
     paths: Sequence[str],
     state: Path | None,
     events: Sequence[str],
-    named: Sequence[tuple[str, str]],
+    sensors: Sequence[str],
     limit: int,
     models: Sequence[str],
     allow: Sequence[str],
@@ -56,10 +57,12 @@ def explain(
     from botsieve.cli.explanation import explanation
     from botsieve.errors import SettingsError
     from botsieve.scoring import score_sensors
-    from botsieve.triage.events import select
+    from botsieve.triage.events import Filter, select
     from botsieve.triage.explain import without_details
     from botsieve.watching.incidents import read_paths
 
+    named = named_paths(None, None, [one for one in sensors if "=" in one])
+    chosen = [one for one in sensors if "=" not in one]
     with job(config, models=list(models), allow=list(allow), **given) as inputs:
         settings = inputs.settings
         # Explaining sends nothing, wherever the settings send events.
@@ -73,9 +76,10 @@ def explain(
             listed = {name: one.paths for name, one in settings.sensors.items()}
             watched = None if logs else folder
             logs = logs or (read_paths(folder) if folder else listed)
-        if not (found := select(incidents, wanted)):
+        if not (found := select(filter(Filter(sensors=chosen), incidents), wanted)):
             inputs.summary.raise_failures()
-            raise SettingsError(f"no incident has the host or id {wanted!r}")
+            where = f" at {', '.join(chosen)}" if chosen else ""
+            raise SettingsError(f"no incident{where} has the host or id {wanted!r}")
         shown = found if style == "jsonl" else found[:MAX_INCIDENTS]
         shown = list(map(without_details, shown))
         shown = _detailed(shown, logs, bool(paths), inputs, limit, watched)
