@@ -1,34 +1,20 @@
 """One suspect of a revision, as an analyst reads it."""
 
 import math
-import struct
+from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from botsieve.addresses import address_text
 from botsieve.community import community_id
-from botsieve.contracts import MAX_MEASUREMENTS
 from botsieve.incidents.evidence import Kind
-from botsieve.incidents.records import CONTROL, REFUTED, SAMPLE, SUSPECT, WIDE
+from botsieve.incidents.records import CONTROL, REFUTED, SUSPECT, WIDE
 from botsieve.schema import PROTOCOLS, TCP, UDP
 from botsieve.summary import counted
 from botsieve.times import iso_time
 
 
-def _plain(record: np.dtype[np.void]) -> np.dtype[np.void]:
-    """With its arrays as bytes, which NumPy hands over several times as fast."""
-    parts = ((name, record[name]) for name in record.names or ())
-    return np.dtype([(name, f"V{part.itemsize}" if part.shape else part) for name, part in parts])
-
-
-PLAIN_SUSPECT, _PLAIN_SAMPLE = _plain(SUSPECT), _plain(SAMPLE)
-_MEASUREMENTS = struct.Struct(f"{MAX_MEASUREMENTS}f")
-
-
 class Finding:
     def __init__(self, record: Any, kinds: dict[int, Kind]) -> None:
-        """`record` is a `PLAIN_SUSPECT`."""
         self._fields = fields = dict(zip(SUSPECT.names or (), record.item(), strict=True))
         self.kind = kinds[fields["kind"]]
         self.peak: float = fields["peak"]
@@ -37,11 +23,14 @@ class Finding:
         self.wide = bool(fields["traits"] & WIDE)
         named = fields["traits"] & CONTROL and fields["outside"]
         self.names_controller = bool(named and fields["refuted"] < REFUTED)
-        self._ip = address_text(fields["peer"])
         self._port = fields["port"] if fields["port"] >= 0 else None
         self._proto = PROTOCOLS[fields["proto"]]
-        values = _MEASUREMENTS.unpack(fields["measurements"])
+        values = fields["measurements"].tolist()
         self._measurements = dict(zip(self.kind.measurements, values, strict=False))
+
+    @cached_property
+    def _ip(self) -> str:
+        return address_text(self._fields["peer"].tobytes())
 
     @property
     def _endpoint(self) -> str:
@@ -88,12 +77,11 @@ class Finding:
 
     def flows(self, host: bytes) -> list[dict[str, Any]]:
         fields, flows = self._fields, []
-        samples: Any = np.frombuffer(fields["samples"], _PLAIN_SAMPLE, fields["sampled"])
-        for start, src_port, length, text in samples.tolist():
-            ends = host, src_port, fields["peer"], fields["port"]
+        for start, src_port, length, text in fields["samples"][: fields["sampled"]].tolist():
+            ends = host, src_port, fields["peer"].tobytes(), fields["port"]
             flows.append(
                 {
-                    "flow_id": text[:length].decode() or None,
+                    "flow_id": text[:length].tobytes().decode() or None,
                     "community_id": community_id(fields["proto"], *ends),
                     "start": iso_time(start),
                     "proto": self._proto,

@@ -10,7 +10,7 @@ import numpy as np
 from botsieve.addresses import address_text
 from botsieve.contracts import Event
 from botsieve.incidents.evidence import Kind
-from botsieve.incidents.finding import PLAIN_SUSPECT, Finding
+from botsieve.incidents.finding import Finding
 from botsieve.incidents.records import ALLOWED, HOST, SUPPORTING
 from botsieve.incidents.rules import SEVERITIES, Rules
 from botsieve.incidents.severity import breadth_weight
@@ -87,7 +87,7 @@ class Revision:
         return [[place for *_, place in group] for *_, group in shown]
 
     def _cases(self, limit: int | None = None) -> list[list[Finding]]:
-        suspects, kinds = self._record["suspects"].view(PLAIN_SUSPECT), self._context.kinds
+        suspects, kinds = self._record["suspects"], self._context.kinds
         return [[Finding(suspects[at], kinds) for at in case] for case in self._places[:limit]]
 
     @cached_property
