@@ -40,6 +40,15 @@ def _tick(state: Array, starts: Array, durations: Array, clock: Array, stray: Ar
     state[0], state[1], state[2], state[3] = running, now, candidate, witnesses
 
 
+def end_seconds(flows: pa.RecordBatch) -> Array:
+    return numbers(flows["start"]) / 1e6 + numbers(flows["duration"], 0)
+
+
+def middle_end(flows: pa.RecordBatch) -> float:
+    """The median, so that one stray time counts for nothing."""
+    return float(np.sort(end_seconds(flows))[(len(flows) - 1) // 2])
+
+
 class Clock(Stateful):
     def __init__(self) -> None:
         self._state = np.zeros(4, np.int64)

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from botsieve.arrays import Array, numbers
+from botsieve.clock import end_seconds
 from botsieve.errors import SourceError
 
 _NEARLY_ALL, _PAIRS_ACROSS = 0.9, 25
@@ -17,10 +18,10 @@ def _falling(before: Array, after: Array, witnesses: int) -> float:
 
 def runs_backwards(flows: pa.RecordBatch, witnesses: int) -> bool:
     """From flow to flow; or on the whole, since sensors keep neither starts nor ends in order."""
-    starts = numbers(flows["start"]) / 1e6
+    starts = numbers(flows["start"])
     if (stepwise := _falling(starts[:-1], starts[1:], witnesses)) > _NEARLY_ALL:
         return True
-    ends, half = starts + numbers(flows["duration"], 0), len(flows) // 2
+    ends, half = end_seconds(flows), len(flows) // 2
     across = _falling(ends[:half], ends[len(ends) - half :], _PAIRS_ACROSS)
     # Two logs that were joined in the wrong order fall on the whole too, but not step by step.
     return across > _NEARLY_ALL and stepwise > 0.5

@@ -5,10 +5,9 @@ import sqlite3
 from botsieve.archive import UnreadableError
 from botsieve.campaigns.correlator import Correlator
 from botsieve.campaigns.rules import Linking
-from botsieve.watching.database import StateError, fact, set_fact
+from botsieve.watching.database import CAMPAIGNS_FORMAT, StateError, fact, set_fact
 
 FORMAT_VERSION = 1
-_VERSION_FACT = "campaigns_format"
 _TABLE = "campaigns (kind TEXT, name TEXT, record BLOB NOT NULL, PRIMARY KEY (kind, name))"
 
 
@@ -17,14 +16,14 @@ class StoredCorrelator(Correlator):
         """`connection` is a `Store`'s."""
         super().__init__(rules)
         self._connection = connection
-        if (version := fact(connection, _VERSION_FACT) or 0) > FORMAT_VERSION:
+        if (version := fact(connection, CAMPAIGNS_FORMAT) or 0) > FORMAT_VERSION:
             raise StateError(
                 f"the saved campaigns have format version {version}, which is newer than this "
                 f"botsieve reads ({FORMAT_VERSION}); upgrade botsieve, or give another --state"
             )
         if not version:
             connection.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE}")
-            set_fact(connection, _VERSION_FACT, FORMAT_VERSION)
+            set_fact(connection, CAMPAIGNS_FORMAT, FORMAT_VERSION)
         try:
             self.restore(connection.execute("SELECT * FROM campaigns ORDER BY rowid"))
         except (LookupError, TypeError, ValueError, AttributeError) as error:

@@ -7,11 +7,10 @@ from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
-from botsieve.arrays import numbers
 from botsieve.blocks import Block
+from botsieve.clock import middle_end
 from botsieve.contracts import Parsed, Wanted
 from botsieve.errors import SourceError
 from botsieve.ordering import refuse_backwards
@@ -98,8 +97,7 @@ def _inspect(file: LogFile, sources: Sources, wanted: Wanted, summary: Summary) 
         flows = _first_flows(found, sources, head, wanted)
     if flows:
         refuse_backwards(flows)
-        ends = numbers(flows["start"]) / 1e6 + numbers(flows["duration"], 0)
-        found.time = float(np.sort(ends := ends[:_TIME_WITNESSES])[(len(ends) - 1) // 2])
+        found.time = middle_end(flows.slice(0, _TIME_WITNESSES))
         found.first_flow = int(record_keys(flows.slice(0, 1))[0])
         names = flows.schema.names
         found.columns = frozenset(name for name in names if flows[name].null_count < len(flows))

@@ -10,6 +10,8 @@ from typing import Any
 from botsieve.errors import BotsieveError
 
 NAME, LOCK, FORMAT_VERSION = "state.db", "lock", 1
+CAMPAIGNS_FORMAT = "campaigns_format"
+"""The fact that holds the version of the campaigns table, once there is one."""
 _BUSY_SECONDS = 30
 TABLES = (
     "facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",

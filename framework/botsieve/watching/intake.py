@@ -6,11 +6,10 @@ from collections import Counter, deque
 from collections.abc import Generator, Iterator
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 
-from botsieve.arrays import numbers
 from botsieve.blocks import MAX_LINE_BYTES, Block, LastLine, without_long_lines
+from botsieve.clock import middle_end
 from botsieve.contracts import Parsed, Source, Wanted
 from botsieve.errors import BotsieveError, PluginError, SourceError
 from botsieve.reading.logfile import LogFile
@@ -237,7 +236,7 @@ class Intake:
         self.totals.update(rejected=parsed.skipped, other=parsed.other)
 
     def _follow_time(self, track: Track, flows: pa.RecordBatch) -> None:
-        first, last = _end_time(flows.slice(0, 9)), _end_time(flows.slice(max(len(flows) - 9, 0)))
+        first, last = middle_end(flows.slice(0, 9)), middle_end(flows.slice(max(len(flows) - 9, 0)))
         began, latest, count = self.spans.get(track.series, (first, first, 0))
         usual = (latest - began) / max(count, 1)
         if (
@@ -254,12 +253,6 @@ class Intake:
         self.spans[track.series] = [began, max(latest, last), count + len(flows)]
         track.flows += len(flows)
         self.totals["flows"] += len(flows)
-
-
-def _end_time(flows: pa.RecordBatch) -> float:
-    """The median, so that one stray time counts for nothing."""
-    ends = numbers(flows["start"]) / 1e6 + numbers(flows["duration"], 0)
-    return float(np.sort(ends)[(len(ends) - 1) // 2])
 
 
 def _start(source: Source, block: object) -> Work:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from botsieve.delivery import queue_status
-from botsieve.watching.database import LOCK, fact, reading
+from botsieve.watching.database import CAMPAIGNS_FORMAT, LOCK, fact, reading
 
 COUNTS = ("flows", "rejected", "other", "not_judged", "repeated")
 
@@ -24,7 +24,7 @@ def _is_running(folder: Path) -> bool:
 
 
 def _open_campaigns(connection: sqlite3.Connection) -> int:
-    if not fact(connection, "campaigns_format"):
+    if not fact(connection, CAMPAIGNS_FORMAT):
         return 0
     records = connection.execute("SELECT record FROM campaigns WHERE kind = 'standing'")
     events = (json.loads(record)[0] for (record,) in records)
