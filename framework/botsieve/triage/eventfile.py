@@ -80,7 +80,10 @@ def _keep_latest(kept: dict[str, Event], event: Event) -> None:
 
 
 def _written(file: LogFile) -> float:
-    return file.path.stat().st_mtime if file.path and file.path.exists() else math.inf
+    try:
+        return file.path.stat().st_mtime if file.path else math.inf
+    except OSError:  # Reading it says why.
+        return math.inf
 
 
 def read_events(paths: Iterable[str]) -> list[Event]:
