@@ -2,6 +2,7 @@
 
 import base64
 import json
+import zlib
 
 import pytest
 
@@ -47,9 +48,10 @@ def test_bulk_creates_each_revision_under_its_own_id():
     with http_server(bulk(201, 409)) as server:
         send(KINDS[0].format(server.address), EVENTS)
     [request] = server.requests
-    keys = [line["create"]["_id"].rpartition("-")[0] for line in lines(request)[::2]]
-    assert keys == [EVENTS[0]["id"], f"{1:020x}-2"]
-    assert lines(request)[1::2] == EVENTS
+    one, two = (f"{zlib.crc32(line):08x}" for line in request.body.splitlines()[1::2])
+    keys = f"{EVENTS[0]['id']}-{one}", f"{1:020x}-2-{two}"
+    first, second = ({"create": {"_id": key}} for key in keys)
+    assert lines(request) == [first, EVENTS[0], second, EVENTS[1]]
     assert base64.b64decode(request.headers["Authorization"][6:]).decode() == f"admin:{SECRET}"
 
 

@@ -19,7 +19,7 @@ networks = st.builds(
         (address, int(share * address.max_prefixlen)), False
     ),
     st.ip_addresses(v=4) | st.ip_addresses(network="2000::/3"),
-    st.floats(0.25, 1),
+    st.floats(0.1, 1),
 )
 
 
@@ -32,12 +32,17 @@ def test_local_means_inside_a_local_network(added, addresses):
     column = pa.array(map(packed, addresses), ADDRESS)
     names = ("src_ip", "dst_ip", "proto", *COLUMNS)
     flows = flow_batch({"src_ip": column, "dst_ip": column}, names, len(column))
-    expected = [
-        any(a in net for net in local) and not any(a in ipaddress.ip_network(n) for n in NOT_HOSTS)
-        for a in addresses
-    ]
+    wide = [net for net in added if net.prefixlen < {4: 8, 6: 16}[net.version]]
+    wide = [net for net in wide if not net.is_private]
+
+    def direction(address):
+        holding = [net for net in local if address in net]
+        if not holding or any(address in ipaddress.ip_network(net) for net in NOT_HOSTS):
+            return "foreign"
+        return "outbound" if all(net in wide for net in holding) else "internal"
+
     found = Placer(map(str, added)).directions(flows).to_pylist()
-    assert found == ["internal" if is_local else "foreign" for is_local in expected]
+    assert found == list(map(direction, addresses))
 
 
 def test_zeeks_mark_adds_local_hosts_and_removes_none(write):
